@@ -1,0 +1,27 @@
+"""What irtjax raises and warns, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that cannot be used as it is. The message names the cause and the remedy."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped short of the exact maximum. The message names the remedy."""
+
+
+def listing(values: Iterable[object], most: int = 6) -> str:
+    """The first few of `values`, for a message."""
+    texts = [str(value) for value in values]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = [str(each) for each in known]
+    close = get_close_matches(str(name), names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {listing(names, 12)}."
+    return InputError(f"There is no {kind} {name!r}. {hint}")

@@ -1,0 +1,1 @@
+"""Response models: the contract in `base`, and one file for each family."""
