@@ -1,0 +1,57 @@
+"""Noticing estimates that run away, and holding them by priors or by freezing them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from irtjax.model.items import Items
+from irtjax.model.population import Population
+from irtjax.model.problem import Problem, prior_weights
+
+_VARIANCE_LIMITS = (0.02**2, 12.0**2)
+
+
+class Divergence:
+    """Tracks which items, and whether the variance, have passed their limits."""
+
+    def __init__(self, problem: Problem) -> None:
+        items, free = problem.items, problem.map.split(np.asarray(problem.map.free))
+        watched = problem.map.moving() & (np.asarray(problem.priors.weights) == 0)
+        self._limits = np.where(watched, items.by_slot(lambda _, p: p.limit), np.inf)
+        self._watch_variance = bool(free.population[1])
+        self.items = np.zeros(items.n_items, bool)
+        self.variance = False
+
+    def hold(self, problem: Problem, items: Items, population: Population) -> Problem | None:
+        """A problem that holds whatever has newly run away, or None if nothing has."""
+        away = (abs(items.host_values()) > self._limits).any(axis=1) & ~self.items
+        low, high = _VARIANCE_LIMITS
+        variance = float(population.variance)  # type: ignore[arg-type]
+        spread = self._watch_variance and not self.variance and not low < variance < high
+        if not (spread or away.any()):
+            return None
+        # Difficulties grow with a variance that runs away, so they are held with it.
+        self.items |= away | (spread and variance >= high)
+        self.variance |= spread
+        return (
+            self._with_priors(problem)
+            if problem.priors.densities is None
+            else self._frozen(problem)
+        )
+
+    def _with_priors(self, problem: Problem) -> Problem:
+        weights = prior_weights(problem.items, problem.map) * self.items[:, None]
+        priors = replace(
+            problem.priors,
+            weights=np.maximum(problem.priors.weights, weights),
+            log_sd_weight=np.asarray(self.variance, float),
+        )
+        return replace(problem, priors=priors)
+
+    def _frozen(self, problem: Problem) -> Problem:
+        free = np.array(problem.map.free)
+        own, shared, population = problem.map.split(free)
+        own[self.items] = False
+        shared &= np.asarray(problem.map.design)[~self.items].any(axis=(0, 1))
+        population[1] &= not self.variance
+        return replace(problem, map=replace(problem.map, free=free))

@@ -1,0 +1,29 @@
+"""Newton's method on the observed information."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax.scipy.linalg import cho_factor, cho_solve
+from jaxtyping import Array
+
+from irtjax.estimators.em import EM
+from irtjax.estimators.optimizer import Position
+from irtjax.model.likelihood import Expected
+from irtjax.model.observed import observed_information
+from irtjax.model.problem import Problem
+from irtjax.model.shards import Shards
+from irtjax.numerics.quadrature import Grid
+
+
+class Newton(EM):
+    """Few steps, each quadratic in the parameters. It takes EM's where the surface is not concave."""
+
+    def measure(
+        self, problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected
+    ) -> Array:
+        return observed_information(problem, vector, grid, data, expected)
+
+    def propose(self, memory: Any, position: Position, measured: Array) -> tuple[Array, Any]:
+        step = cho_solve(cho_factor(measured), position.gradient)
+        fallback, memory = super().propose(memory, position, None)
+        return jnp.where(jnp.isfinite(step).all(), step, fallback), memory

@@ -1,0 +1,95 @@
+"""Starting values from a sample of the data."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from irtjax.families.constants import Evidence
+from irtjax.model.chunks import MISSING
+from irtjax.model.items import Block
+from irtjax.model.problem import Problem
+from irtjax.numerics.programs import einsum
+
+SAMPLE_SIZE = 2048
+_ROUNDS = 3
+
+
+def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """On the host, persons from all through the data, padded so that one compilation serves all."""
+    n_persons = codes.shape[1]
+    size = min(n_persons, SAMPLE_SIZE)
+    # Steps of the golden ratio cannot fall in with a rotation of booklets.
+    rows = (np.arange(size) * 0.6180339887498949 % 1 * n_persons).astype(int)
+    rows = np.sort(rows) if n_persons > size else slice(None)  # type: ignore[assignment]
+    sample, counts = np.full((len(codes), SAMPLE_SIZE), MISSING, np.int8), np.zeros(SAMPLE_SIZE)
+    sample[:, :size], counts[:size] = codes[:, rows], 1 if weights is None else weights[rows]
+    return sample, counts
+
+
+def starting_vector(
+    problem: Problem,
+    given: Float[Array, " slot"],
+    codes: Int[Array, "item person"],
+    weights: Float[Array, " person"],
+    totals: Float[Array, "item category"],
+) -> Float[Array, " slot"]:
+    """Fill in the entries of `given` that are NaN. `codes` may be a sample; `totals` are of all."""
+    items = problem.items
+    scores = items.map(lambda item: item.constants.scores).astype(totals.dtype)
+    chosen = codes[:, None] == jnp.arange(items.n_categories, dtype=codes.dtype)[:, None]
+    means = _mean_abilities(chosen, codes != MISSING, weights, scores)
+
+    def begin(item: Block, totals: Array, means: Array, flags: Array | None, *rest: Array) -> Array:
+        size = item.n_categories
+        counts = (totals[:size] + 0.5) * item.constants.mask + 1e-9
+        shares = counts / counts.sum()
+        evidence = Evidence(shares, means[:size] - (shares * means[:size]).sum())
+        proposed = replace(
+            item, params={**item.params, **item.family.start(evidence, item.constants)}
+        )
+        vector, default = proposed.vector(), item.vector()
+        if flags is not None:
+            vector = jnp.where(flags[: vector.size], proposed.reported(), vector)
+        # A negative slope under a lognormal prior, for one, is no place to start.
+        valid = jnp.isfinite(problem.log_prior(item, vector, flags, *rest) + vector.sum())
+        slope = evidence.adjacent(item.constants)[0]
+        return jnp.where(~valid & ~(vector * default >= 0), default, vector), slope
+
+    values, slopes = items.map(
+        begin, totals, means, problem.map.as_reported, problem.priors.weights
+    )
+    log_sd = jnp.log(jnp.clip(slopes.mean(), 0.3, 4.0)) * items.sets_unit
+    vector = problem.map.nearest(values, jnp.stack([0, log_sd]))
+    return jnp.where(jnp.isnan(given), vector, given)
+
+
+def _mean_abilities(
+    chosen: Bool[Array, "item category person"], seen: Array, weights: Array, scores: Array
+) -> Float[Array, "item category"]:
+    """The mean standardised ability of those who chose each category, by reciprocal averaging.
+
+    Ability is the mean over a person's other items, corrected for its unreliability. The rounds
+    start from the item scores, which sets the direction of the scale.
+    """
+    indicators = chosen.astype(scores.dtype)
+    answered = seen.sum(axis=0)
+    weights = weights * (answered > 1)
+    others = jnp.maximum(answered - 1, 1)
+    counts = einsum("ikn,n->ik", indicators, weights)
+    n_responses = counts.sum() + 1e-9
+
+    def average(_: int, means: Array) -> Array:
+        centre = (counts * means).sum(axis=1) / (counts.sum(axis=1) + 1e-9)
+        own = (indicators * (means - centre[:, None])[..., None]).sum(axis=1)
+        rest = (own.sum(axis=0) - own) / others * seen
+        variance = (weights * rest**2).sum() / n_responses + 1e-12
+        true_variance = jnp.clip(
+            (weights * rest * own).sum() / n_responses, 0.2 * variance, variance
+        )
+        # One more person at the mean steadies the categories that few chose.
+        return einsum("ikn,in->ik", indicators, weights * rest) / (counts + 1) / true_variance**0.5
+
+    return jax.lax.fori_loop(0, _ROUNDS, average, scores)

@@ -1,0 +1,1 @@
+"""A test and its population as a pytree, and what can be computed from them."""

@@ -1,0 +1,146 @@
+"""Responses laid out for passes over the data: small integers, in chunks of a fixed size."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+MISSING = -1
+_NEVER = 127  # a category that no response has, for padding
+_FEWEST_CHUNKS = 32
+
+
+class Features(eqx.Module):
+    """The indicators that a chunk is expanded into: one for each category above an item's first.
+
+    Unless the data are `complete`, each item has one more, for a missing response.
+    """
+
+    items: Int[Array | np.ndarray, " feature"]
+    categories: Int[Array | np.ndarray, " feature"]
+    complete: bool = eqx.field(static=True)
+
+    @classmethod
+    def of(cls, used: np.ndarray, complete: bool) -> "Features":
+        """Features for an `[item, category]` mask, padded so that similar data share a shape."""
+        n_items, width = used.shape
+        items, above = np.nonzero(used[:, 1:])
+        layers = -(-len(items) // n_items)
+        spare = n_items * (width - 1 if 3 * layers >= 2 * (width - 1) else layers) - len(items)
+        categories = np.concatenate([above + 1, np.full(spare, _NEVER)]).astype(np.int8)
+        return cls(np.pad(items, (0, spare)).astype(np.int32), categories, complete)
+
+    @property
+    def chunk_rows(self) -> int:
+        """Persons in a chunk: few enough to stay in one core's cache, or enough to fill a GPU."""
+        if jax.default_backend() == "cpu":
+            return 256
+        return int(np.clip(2 ** int(np.log2(2**25 / len(self.items))), 256, 2**16))
+
+    def chosen(
+        self, codes: Int[Array, "item person"], dtype: Any
+    ) -> Float[Array, "feature person"]:
+        return (codes[self.items] == self.categories[:, None]).astype(dtype)
+
+    def select(self, table: Array) -> Array:
+        """The entries of an `[item, category, ...]` table that belong to the features."""
+        return table[self.items, jnp.minimum(self.categories, table.shape[1] - 1)]
+
+
+class Chunks(eqx.Module):
+    """Every `stride`-th of the first `n_used` chunks holds data; padding has weight 0.
+
+    `totals` counts the responses in each category. Shards hold equal parts of the whole's.
+    """
+
+    codes: Int[Array, "chunk item person"]
+    weights: Float[Array, "chunk person"]
+    features: Features
+    totals: Float[Array, "item category"]
+    n_used: Int[Any, ""]
+    stride: Int[Any, ""]
+
+    @classmethod
+    def of(
+        cls, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray, features: Features
+    ) -> "Chunks":
+        """Lay out `[item, person]` categories on the device, in one of a few shapes."""
+        n_items, n_persons = codes.shape
+        rows = features.chunk_rows
+        whole, rest = divmod(n_persons, rows)
+        n_used = whole + (rest > 0)
+        padded = _aligned_zeros((_round_up(n_used), n_items, rows))
+        padded[:whole] = codes[:, : whole * rows].reshape(n_items, whole, rows).swapaxes(0, 1)
+        padded[whole:n_used, :, :rest] = codes[:, whole * rows :]
+        padded_weights = np.zeros((len(padded), rows))
+        padded_weights.reshape(-1)[:n_persons] = weights
+        counts = np.int32(n_used), np.int32(1)
+        return jax.device_put(cls(padded, padded_weights, features, totals, *counts))  # type: ignore[arg-type]
+
+    @classmethod
+    def traced(cls, codes: Array, weights: Array, n_categories: int) -> "Chunks":
+        """The same from traced arrays, whose values cannot guide the layout."""
+        n_items, n_persons = codes.shape
+        features = Features.of(np.ones((n_items, n_categories), bool), complete=False)
+        n_chunks = -(-n_persons // features.chunk_rows)
+        spare = -n_persons % n_chunks
+        chosen = codes[:, None] == jnp.arange(n_categories)[:, None]
+        return cls(
+            jnp.pad(codes, ((0, 0), (0, spare))).reshape(n_items, n_chunks, -1).swapaxes(0, 1),
+            jnp.pad(weights, (0, spare)).reshape(n_chunks, -1),
+            features,
+            (chosen * weights).sum(axis=-1),
+            n_chunks,
+            1,
+        )
+
+    def thinned(self, stride: int) -> "Chunks":
+        """A sample of the chunks, with no copy and no new compilation."""
+        return replace(self, stride=jax.device_put(np.int32(stride)))
+
+    def total(self, function: Callable[[Array, Array], Any]) -> Any:
+        """The sum over chunks of `function(codes, weights)`, kept at the weights' precision."""
+
+        def add(index: Array, total: Any) -> Any:
+            at = index * self.stride
+            return jax.tree.map(jnp.add, total, traced_once(self.codes[at], self.weights[at]))
+
+        traced_once, shapes = self._prepare(function)
+        zeros = jax.tree.map(lambda each: jnp.zeros(each.shape, self.weights.dtype), shapes)
+        return jax.lax.fori_loop(0, -(-self.n_used // self.stride), add, zeros)
+
+    def map(self, function: Callable[[Array], Any]) -> Any:
+        """`function(codes)` for every chunk, joined along its leading axis of persons."""
+
+        def put(at: Array, results: Any) -> Any:
+            result = traced_once(self.codes[at], self.weights[at])
+            return jax.tree.map(lambda whole, part: whole.at[at].set(part), results, result)
+
+        traced_once, shapes = self._prepare(lambda codes, _: function(codes))
+        empty = jax.tree.map(lambda s: jnp.zeros((len(self.codes), *s.shape), s.dtype), shapes)
+        results = jax.lax.fori_loop(0, self.n_used, put, empty)
+        return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), results)
+
+    def _prepare(self, function: Callable[[Array, Array], Any]) -> tuple[Any, Any]:
+        traced_once = jax.jit(function)
+        return traced_once, traced_once.eval_shape(self.codes[0], self.weights[0])
+
+
+def _round_up(n_chunks: int) -> int:
+    """Powers of two, and finer steps once the padding would matter."""
+    power = 2 ** (n_chunks - 1).bit_length()
+    step = power // 16 if power > 256 else power
+    return max(_FEWEST_CHUNKS, -(-n_chunks // step) * step)
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """JAX shares a host array that is aligned to 64 bytes, and copies any other."""
+    size = int(np.prod(shape))
+    raw = np.zeros(size + 64, np.int8)
+    first = -raw.ctypes.data % 64
+    return raw[first : first + size].reshape(shape)

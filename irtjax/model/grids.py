@@ -1,0 +1,83 @@
+"""Choosing nodes that follow the test. This runs on the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irtjax.model.items import Items
+from irtjax.model.likelihood import tabulate
+from irtjax.model.population import Population
+from irtjax.numerics.quadrature import Grid, Stretch, fewest_nodes
+
+# Each count is a compilation of its own, so there are few.
+NODE_COUNTS = (48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
+_TAIL_DROP = 15.0  # the log density of any posterior falls by this much within the range
+
+
+class Need(NamedTuple):
+    """The range that a test needs covered, and the widest spacing at each θ."""
+
+    theta: np.ndarray
+    spacing: np.ndarray
+    low: float
+    high: float
+
+    def plan(self, fineness: float = 1.0, at_least: int = 0) -> tuple[Stretch, int]:
+        stretch, count = fewest_nodes(*self)
+        wanted = max(count * fineness, at_least)
+        return stretch, next((n for n in NODE_COUNTS if n >= wanted), NODE_COUNTS[-1])
+
+    def grid(self, fineness: float = 1.0) -> Grid:
+        stretch, count = self.plan(fineness)
+        return stretch.grid(count)
+
+    def met_by(self, grid: Grid) -> bool:
+        """With some slack, so that a grid is not replaced for every small move."""
+        nodes, slack = grid.nodes[:, 0], 0.04 * (self.high - self.low)
+        covers = nodes[0] <= self.low + slack and nodes[-1] >= self.high - slack
+        allowed = 1.2 * np.interp(nodes, self.theta, self.spacing)
+        return bool(covers and (np.exp(grid.log_widths) <= allowed).all())
+
+
+def need_for_integrals(items: Items, population: Population) -> Need:
+    """Steps of about one posterior SD, over the reach of the most extreme response patterns."""
+    mean, sd = float(population.mean), float(population.variance) ** 0.5  # type: ignore[arg-type]
+    nodes, table, information = _scan(items, population, Stretch(mean, 3 * sd, -2.3, 2.3), 2)
+    # One steep item, and the population itself, need finer steps than a sum of gentle items.
+    precision = information.sum(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sd**2
+    rises, log_prior = np.diff(table), -0.5 * ((nodes - mean) / sd) ** 2
+
+    def reach(rise: np.ndarray) -> np.ndarray:
+        height = np.concatenate([[0], rise.sum(axis=0).cumsum()]) + log_prior
+        return np.flatnonzero(height > height.max() - _TAIL_DROP)
+
+    low = nodes[max(reach(rises.min(axis=1))[0] - 1, 0)]
+    high = nodes[min(reach(rises.max(axis=1))[-1] + 1, len(nodes) - 1)]
+    return Need((nodes[1:] + nodes[:-1]) / 2, precision**-0.5, low, high)
+
+
+def need_for_roots(items: Items, population: Population) -> Need:
+    """Steps over which each item's curves are polynomials, as far out as any item informs."""
+    mean, unit = float(population.mean), max(float(population.variance) ** 0.5, 1.0)  # type: ignore[arg-type]
+    nodes, _, information = _scan(items, population, Stretch(mean, 2 * unit, -5.0, 5.0), 4)
+    theta, peak = (nodes[1:] + nodes[:-1]) / 2, information.max(axis=1, keepdims=True)
+    rate = 2 * (peak ** (7 / 16) * information ** (1 / 16)).max(axis=0)
+    spacing = np.minimum(0.45 / np.maximum(rate, 1e-9), 0.2 * (unit + abs(theta - mean)))
+    informed = theta[(information > 1e-7 * peak).any(axis=0) | (abs(theta - mean) < 8 * unit)]
+    return Need(theta, spacing, informed[0], informed[-1])
+
+
+def _scan(
+    items: Items, population: Population, stretch: Stretch, pieces: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes, the table on them, and each item's information between neighbouring nodes.
+
+    The information comes from the Hellinger distance, which cannot step over a steep item. The
+    table is made in pieces of the usual size, so that nothing more is compiled.
+    """
+    grid = stretch.grid(pieces * NODE_COUNTS[0])
+    parts = zip(np.split(grid.nodes, pieces), np.split(grid.log_widths, pieces), strict=True)
+    tables = [tabulate(items, population, Grid(*part)).log_prob for part in parts]
+    table, nodes = np.concatenate(tables, axis=-1), np.asarray(grid.nodes[:, 0])
+    distance = (np.diff(np.exp(table / 2)) ** 2).sum(axis=1)
+    return nodes, table, 4 * distance / np.diff(nodes) ** 2

@@ -1,0 +1,189 @@
+"""The items of a test, in blocks of one family each, and their table of log-probabilities."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from irtjax.families.base import DivideByTotal, Family
+from irtjax.families.constants import Constants
+from irtjax.families.parameter import Parameter
+
+
+class Block(eqx.Module):
+    """Items of one family, stacked on a leading axis. Inside `Items.map` it is a single item."""
+
+    family: Family = eqx.field(static=True)
+    params: dict[str, Any]
+    constants: Constants
+    columns: Int[Array | np.ndarray, "*item"]
+
+    @property
+    def n_categories(self) -> int:
+        return self.constants.mask.shape[-1]
+
+    @property
+    def n_slots(self) -> int:
+        return sum(parameter.size(self.n_categories) for parameter in self.family.parameters)
+
+    def slots(self) -> Iterator[tuple[Parameter, slice]]:
+        """Where each parameter lies in an item's vector."""
+        first = 0
+        for parameter in self.family.parameters:
+            last = first + parameter.size(self.n_categories)
+            yield parameter, slice(first, last)
+            first = last
+
+    def with_vector(self, vector: Any) -> "Block":
+        """The same items with their parameters read from `vector`, which may be padded."""
+        params = {p.name: vector[..., at if p.per else at.start] for p, at in self.slots()}
+        return replace(self, params=params)
+
+    def vector(self) -> Float[Array, " slot"]:
+        return jnp.hstack([self.params[parameter.name] for parameter in self.family.parameters])
+
+    def reported(self) -> Float[Array, " slot"]:
+        """The vector in the form that users see."""
+        return jnp.hstack([p.report(self.params, self.constants) for p in self.family.parameters])
+
+    def log_prob(self, theta: Float[Array, " dimension"]) -> Float[Array, " category"]:
+        """Unused categories hold 0, since 0 x -inf would be NaN."""
+        log_prob = self.family.log_prob(self.params, self.constants, theta)
+        return jnp.where(self.constants.mask, log_prob, 0)
+
+    def table(self, nodes: Float[Array, "node dimension"]) -> Float[Array, "category node"]:
+        return jax.vmap(self.log_prob, out_axes=1)(nodes)
+
+    def probabilities(self, table: Float[Array, "category node"]) -> Array:
+        return jnp.where(self.constants.mask[:, None], jnp.exp(table), 0)
+
+
+class Items(eqx.Module):
+    """All items of a test. Arrays by item follow the data's columns, padded with zeros."""
+
+    blocks: tuple[Block, ...]
+
+    @classmethod
+    def of(cls, families: Sequence[Family], constants: Constants) -> "Items":
+        """One item for each family, at the family's default parameters."""
+        members: dict[int, list[int]] = {}
+        for column, family in enumerate(families):
+            members.setdefault(id(family), []).append(column)
+        merged: dict[Family, list[int]] = {}
+        for columns in members.values():
+            merged.setdefault(families[columns[0]], []).extend(columns)
+        return cls(
+            tuple(_block(f, np.sort(c).astype(np.int32), constants) for f, c in merged.items())
+        )
+
+    @property
+    def n_items(self) -> int:
+        return sum(block.columns.shape[-1] for block in self.blocks)
+
+    @property
+    def n_categories(self) -> int:
+        return max(block.n_categories for block in self.blocks)
+
+    @property
+    def n_slots(self) -> int:
+        return max(block.n_slots for block in self.blocks)
+
+    @property
+    def linear(self) -> bool:
+        """Whether the log-odds of every item's categories are linear in ability."""
+        return all(isinstance(block.family, DivideByTotal) for block in self.blocks)
+
+    @property
+    def sets_unit(self) -> bool:
+        return any(block.family.sets_unit for block in self.blocks)
+
+    def map(self, function: Callable[..., Any], *by_item: Any) -> Any:
+        """Apply `function(item, *rows)` to every item, tracing it once for each family."""
+        if len(self.blocks) == 1:
+            return jax.vmap(function)(self.blocks[0], *by_item)
+        parts = [jax.vmap(function)(block, *_rows(by_item, block)) for block in self.blocks]
+        order = jnp.argsort(jnp.concatenate([block.columns for block in self.blocks]))
+
+        def join(*leaves: Array) -> Array:
+            shape = np.max([leaf.shape[1:] for leaf in leaves], axis=0).astype(int)
+            return jnp.concatenate([pad_to(leaf, (len(leaf), *shape)) for leaf in leaves])[order]
+
+        return jax.tree.map(join, *parts)
+
+    def table(self, nodes: Array | np.ndarray) -> Float[Array, "item category node"]:
+        """log P(category | item, node): all that the engine sees of the families."""
+        return self.map(lambda item: item.table(jnp.asarray(nodes)))
+
+    def values(self) -> Float[Array, "item slot"]:
+        return self.map(Block.vector)
+
+    def with_values(self, values: Any) -> "Items":
+        return Items(tuple(block.with_vector(values[block.columns]) for block in self.blocks))
+
+    @property
+    def xp(self) -> Any:
+        """NumPy unless the items are traced: on the host, each `jnp` call would be compiled."""
+        return jnp if isinstance(self.blocks[0].columns, jax.core.Tracer) else np
+
+    def gather(self, function: Callable[[Block], Any], width: int) -> np.ndarray:
+        """Join the `[item, any]` arrays that `function` makes for each block."""
+        xp = self.xp
+        parts = [xp.asarray(function(block)) for block in self.blocks]
+        if len(parts) == 1 and parts[0].shape[1] == width:
+            return parts[0]
+        joined = xp.concatenate(
+            [xp.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
+        )
+        return joined[xp.argsort(xp.concatenate([block.columns for block in self.blocks]))]
+
+    def by_slot(self, function: Callable[[Block, Parameter], Any]) -> np.ndarray:
+        """An `[item, slot]` array from what `function` says of each parameter."""
+
+        def rows(block: Block) -> np.ndarray:
+            n, xp = len(block.columns), self.xp
+            parts = [(function(block, p), at.stop - at.start) for p, at in block.slots()]
+            return xp.hstack([xp.broadcast_to(part, (n, size)) for part, size in parts])
+
+        return self.gather(rows, self.n_slots)
+
+    def host_values(self) -> np.ndarray:
+        """`values`, with nothing to compile."""
+        return self.by_slot(lambda b, p: np.asarray(b.params[p.name]).reshape(len(b.columns), -1))
+
+    def mask(self) -> np.ndarray:
+        return self.gather(lambda block: block.constants.mask, self.n_categories)
+
+    def scores(self) -> np.ndarray:
+        return self.gather(lambda block: block.constants.scores, self.n_categories)
+
+    def families(self) -> list[Family]:
+        """Each item's family."""
+        by_column = {
+            int(c): block.family for block in self.blocks for c in np.asarray(block.columns)
+        }
+        return [by_column[column] for column in range(self.n_items)]
+
+
+def pad_to(array: Array, shape: Sequence[int]) -> Array:
+    """Add zeros at the end of each axis."""
+    return jnp.pad(array, [(0, n - m) for n, m in zip(shape, array.shape, strict=True)])
+
+
+def _rows(by_item: Any, block: Block) -> Any:
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf)[block.columns], by_item)
+
+
+def _block(family: Family, columns: np.ndarray, constants: Constants) -> Block:
+    mask, scores, steps = (np.asarray(each)[columns] for each in constants)
+    width = int(max(2, np.flatnonzero(mask.any(axis=0)).max(initial=0) + 1))
+    params = {
+        p.name: np.full((len(columns), p.size(width)) if p.per else len(columns), float(p.start))
+        for p in family.parameters
+    }
+    trimmed = Constants(mask[:, :width], scores[:, :width], steps[:, : width - 1])
+    return Block(family, params, trimmed, columns)

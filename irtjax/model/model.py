@@ -1,0 +1,179 @@
+"""A whole model as one pytree, and the pure functions of it that `irtjax.core` exports."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from irtjax.errors import InputError, unknown
+from irtjax.model.chunks import MISSING, Features
+from irtjax.model.curves import curves
+from irtjax.model.grids import need_for_integrals
+from irtjax.model.items import Items
+from irtjax.model.likelihood import Terms, normalise
+from irtjax.model.population import Population
+from irtjax.model.scores import moments
+from irtjax.numerics.quadrature import Grid
+
+OMITTED = -2
+UNKNOWN = -2
+_ROWS = 4096  # persons in memory at once, also in the backward pass
+
+
+class Model(eqx.Module):
+    """Items and population. Its floating-point leaves are the parameters, and nothing else.
+
+    `categories[item, code + 2]` is the category that a code of `Responses.codes` counts as, which
+    is how a key applies. It is -1 for missing and -2 for a code that the item cannot take. The
+    default grid has `n_nodes` equal steps over `reach` SDs on each side of the population's mean.
+    """
+
+    items: Items
+    population: Population
+    categories: Int[Array | np.ndarray, "item code"]
+    reach: Int[Array | np.ndarray, ""]
+    n_nodes: int = eqx.field(static=True)
+
+    @classmethod
+    def of(cls, items: Items, population: Population, categories: np.ndarray) -> "Model":
+        """On the host, with a default grid that suits these parameters."""
+        need, sd = need_for_integrals(items, population), np.sqrt(population.variance)
+        reach = np.ceil(np.abs(np.array([need.low, need.high]) - population.mean).max() / sd)
+        count = 2 ** max(6, int(np.ceil(np.log2(2 * reach * sd / need.spacing.min()))))
+        return cls(items, population, categories, np.asarray(reach, np.int32), min(count, 4096))
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters by name, with items on the leading axis, in a model of one family."""
+        if len(self.items.blocks) > 1:
+            raise InputError("This model mixes families; see model.items.blocks for each one's.")
+        return self.items.blocks[0].params
+
+    def with_params(self, params: Mapping[str, Any]) -> "Model":
+        """The same model with some of its `params` replaced, by traced values if you like."""
+        merged = dict(self.params)
+        for name, value in params.items():
+            if name not in merged:
+                raise unknown("parameter", name, merged)
+            merged[name] = jnp.broadcast_to(value, merged[name].shape)
+        return replace(self, items=Items((replace(self.items.blocks[0], params=merged),)))
+
+    def grid(self, nodes: Grid | ArrayLike | None, population: Population) -> Grid:
+        """The grid that a `nodes=` argument stands for."""
+        if isinstance(nodes, Grid):
+            return jax.tree.map(jnp.asarray, nodes)
+        if nodes is None:
+            steps = self.reach * jnp.linspace(-1, 1, self.n_nodes)
+            nodes = population.mean + jnp.sqrt(population.variance) * steps
+        theta = jnp.ravel(jnp.asarray(nodes, float))
+        return Grid(theta[:, None], jnp.log(abs(jnp.gradient(theta))))
+
+    def categorise(self, codes: Int[ArrayLike, "person item"]) -> Int[Array, "item person"]:
+        n_items, width = self.categories.shape
+        codes = jnp.asarray(codes)
+        if codes.ndim != 2 or codes.shape[1] != n_items:
+            raise InputError(f"codes must be persons x {n_items} items, not {codes.shape}.")
+        index = codes.T.astype(jnp.int32) - OMITTED
+        valid = (index >= 0) & (index < width) & (index + OMITTED == codes.T)
+        return jnp.where(valid, jnp.take_along_axis(self.categories, index, axis=1), UNKNOWN)
+
+
+Nodes = Grid | ArrayLike | None
+
+
+def marginal_loglik(
+    model: Model, codes: ArrayLike, *, nodes: Nodes = None, population: Population | None = None
+) -> Float[Array, " person"]:
+    """Each person's log-likelihood. `codes` is `[person, item]`, with -1 for missing.
+
+    A code that the model does not have gives NaN for that person.
+    """
+    return _by_person(model, codes, nodes, population, lambda posterior, loglik, theta: loglik)
+
+
+def posterior(
+    model: Model, codes: ArrayLike, *, nodes: Nodes = None, population: Population | None = None
+) -> tuple[Float[Array, " node"], Float[Array, "person node"]]:
+    """The nodes, and each person's posterior probabilities on them."""
+    theta = model.grid(nodes, population or model.population).nodes[:, 0]
+    return jnp.asarray(theta), _by_person(model, codes, nodes, population, lambda p, *_: p.T)
+
+
+def eap(
+    model: Model, codes: ArrayLike, *, nodes: Nodes = None, population: Population | None = None
+) -> tuple[Float[Array, " person"], Float[Array, " person"]]:
+    """Each person's posterior mean and SD."""
+    return _by_person(model, codes, nodes, population, lambda p, _, theta: moments(p, theta))
+
+
+def probabilities(model: Model, theta: ArrayLike) -> Float[Array, "*theta item category"]:
+    """P(category | θ). Categories that an item does not have get 0."""
+    nodes = jnp.asarray(theta, float).reshape(-1, 1)
+    table = model.items.map(lambda item: item.probabilities(item.table(nodes)))
+    return jnp.moveaxis(table, -1, 0).reshape(*np.shape(theta), *table.shape[:2])
+
+
+def information(model: Model, theta: ArrayLike) -> Float[Array, "*theta item"]:
+    """Each item's Fisher information at θ."""
+    by_item = curves(model.items, jnp.asarray(theta, float).ravel()).information
+    return by_item.T.reshape(*np.shape(theta), -1)
+
+
+def simulate(
+    model: Model, key: Array, theta: int | ArrayLike, *, population: Population | None = None
+) -> Int[Array, "person item"]:
+    """Codes for persons of ability `theta`, or for that many drawn from the population.
+
+    Where several codes count as one category, as wrong options do, each is equally likely.
+    """
+    ability_key, response_key = jax.random.split(key)
+    if isinstance(theta, int | np.integer):
+        population = population or model.population
+        draws = jax.random.normal(ability_key, (theta,))
+        theta = population.mean + jnp.sqrt(population.variance) * draws
+    theta = jnp.asarray(theta, float).ravel()
+    categories = jnp.asarray(model.categories)[:, -OMITTED:]
+    alike = (categories[:, :, None] == categories[:, None]).sum(axis=-1)
+    share = jnp.where(categories >= 0, 1 / alike, 0)
+
+    def person(drawn: tuple[Array, Array]) -> Array:
+        theta, key = drawn
+        chances = jnp.take_along_axis(probabilities(model, theta), categories.clip(0), axis=1)
+        ladder = (chances * share).cumsum(axis=1)
+        uniform = jax.random.uniform(key, (len(ladder), 1), jnp.float32) * ladder[:, -1:]
+        return jnp.where(ladder[:, -1] > 0, (ladder <= uniform).sum(axis=1), MISSING).astype(
+            jnp.int8
+        )
+
+    keys = jax.random.split(response_key, len(theta))
+    return jax.lax.map(person, (theta, keys), batch_size=_ROWS)
+
+
+def _by_person(
+    model: Model, codes: ArrayLike, nodes: Nodes, population: Population | None, summary: Any
+) -> Any:
+    population = population or model.population
+    grid, items = model.grid(nodes, population), model.items
+    features = Features.of(np.ones((items.n_items, items.n_categories), bool), complete=False)
+    terms = Terms.of(items.table(grid.nodes), features)
+    terms = terms._replace(base=terms.base + population.log_weights(grid))
+
+    def chunk(codes: Array) -> Any:
+        categories = model.categorise(codes)
+        poison = jnp.where((categories == UNKNOWN).any(axis=0), jnp.nan, 0)
+        return summary(*normalise(terms.at_nodes(features, categories) + poison), grid.nodes[:, 0])
+
+    codes = jnp.asarray(codes)
+    if codes.ndim == 1:
+        return jax.tree.map(lambda each: each[0], chunk(codes[None]))
+    n_persons = len(codes)
+    if n_persons <= _ROWS:
+        return chunk(codes)
+    padded = jnp.pad(codes, ((0, -n_persons % _ROWS), (0, 0)), mode="edge")
+    results = jax.lax.map(jax.checkpoint(chunk), padded.reshape(-1, _ROWS, codes.shape[1]))
+    return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:])[:n_persons], results)

@@ -1,0 +1,197 @@
+"""Observed information by Louis's (1982) identity: that of the complete data, less what is missing.
+
+The missing part is the sum over persons of the posterior covariance of their score. It is a few
+matrix products over the same chunks as the likelihood, whatever the number of parameters.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from irtjax.model.chunks import Chunks
+from irtjax.model.items import Block
+from irtjax.model.likelihood import (
+    Expected,
+    Table,
+    joint_terms,
+    normalise,
+    reference_categories,
+    slopes_of,
+    tabulate,
+)
+from irtjax.model.parameter_map import POPULATION_SLOTS, settle
+from irtjax.model.population import Population
+from irtjax.model.problem import Problem
+from irtjax.model.shards import Shards
+from irtjax.numerics.arrow import restrict
+from irtjax.numerics.programs import einsum, matmul, matvec, program
+from irtjax.numerics.quadrature import Grid
+
+_NEGLIGIBLE = 1e-5  # a term this small beside the sum so far is the last one taken
+
+
+def observed_information(
+    problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected
+) -> Float[Array, "slot slot"]:
+    """Of the log-posterior. Slots that are not free have the identity's rows and columns."""
+    missing = data.total(lambda chunks: _missing(problem, vector, grid, chunks))
+    return _assemble(problem, vector, grid, expected, missing)
+
+
+@program
+def missing_blocks(
+    problem: Problem, vector: Array, grid: Grid, data: Chunks
+) -> Float[Array, "item own own"]:
+    """Each item's own block of the missing information, for tests too long for all of it."""
+
+    def outer(by_item: Array, _: Array) -> Array:
+        return einsum("ipn,iqn->ipq", by_item, by_item)
+
+    return _by_polynomials(*_scores(problem, vector, grid), data, outer)
+
+
+def complete_blocks(
+    problem: Problem, vector: Array, grid: Grid, expected: Expected
+) -> Float[Array, "item own own"]:
+    """Each item's block of the information that known abilities would give, with its priors."""
+
+    def block(item: Block, counts: Array, own: Array, flags: Array | None, weights: Array) -> Array:
+        def objective(own: Array) -> Array:
+            table = settle(item, own, flags).table(jnp.asarray(grid.nodes))
+            prior = problem.log_prior(item, own, flags, weights)
+            return (counts[: item.n_categories] * table).sum() + prior
+
+        return -jax.hessian(objective)(own)
+
+    return problem.items.map(block, expected.counts, *problem.by_item(vector))
+
+
+@program
+def _assemble(
+    problem: Problem, vector: Array, grid: Grid, expected: Expected, missing: Array
+) -> Array:
+    def population_objective(population: Array) -> Array:
+        log_weights = Population.from_vector(population).log_weights(grid)
+        return (expected.node_counts * log_weights).sum() + problem.population_log_prior(population)
+
+    blocks = complete_blocks(problem, vector, grid, expected)
+    n_items, n_own, _ = blocks.shape
+    size = n_items * n_own
+    diagonal = (jnp.eye(n_items)[:, None, :, None] * blocks[:, :, None]).reshape(size, size)
+    corner = -jax.hessian(population_objective)(problem.map.split(vector).population)
+    information = jnp.pad(diagonal, (0, POPULATION_SLOTS)).at[size:, size:].set(corner) - missing
+
+    @jax.vmap
+    def to_flat(row: Array) -> Array:
+        return problem.map.pull_back(row[:size].reshape(n_items, n_own), row[size:])
+
+    return restrict(to_flat(to_flat(information).T), jnp.asarray(problem.map.free))
+
+
+@program
+def _missing(problem: Problem, vector: Array, grid: Grid, data: Chunks) -> Array:
+    table, item_scores, population_scores = _scores(problem, vector, grid)
+    if table.linear and data.features.complete:
+        return _by_moments(table, item_scores, population_scores, data)
+
+    def outer(by_item: Array, population: Array) -> Array:
+        stacked = jnp.concatenate([by_item.reshape(-1, by_item.shape[-1]), population])
+        return matmul(stacked, stacked.T)
+
+    return _by_polynomials(table, item_scores, population_scores, data, outer)
+
+
+def _scores(
+    problem: Problem, vector: Array, grid: Grid
+) -> tuple[Table, Float[Array, "item category own node"], Float[Array, "2 node"]]:
+    """The table, and its derivatives in each item's values and in the population's."""
+
+    def derivative(item: Block, own: Array, flags: Array | None) -> Array:
+        nodes = jnp.asarray(grid.nodes)
+        return jax.jacfwd(lambda v: settle(item, v, flags).table(nodes))(own).swapaxes(1, 2)
+
+    population = problem.map.split(vector).population
+    return (
+        tabulate(*problem.model_at(vector), grid),
+        problem.items.map(derivative, problem.map.values(vector), problem.map.as_reported),
+        jax.jacfwd(lambda v: Population.from_vector(v).log_weights(grid))(population).T,
+    )
+
+
+def _by_polynomials(
+    table: Table,
+    item_scores: Array,
+    population_scores: Array,
+    data: Chunks,
+    outer: Callable[[Array, Array], Array],
+) -> Array:
+    """Expand each person's scores in the polynomials that are orthonormal under their posterior.
+
+    The covariance is the sum of outer products of the coefficients. It is exact with as many terms
+    as nodes, and scores are smooth, so a few are enough.
+    """
+    terms, _ = joint_terms(table, data)
+    theta = table.theta[:, None]
+    categories = jnp.arange(item_scores.shape[1], dtype=data.codes.dtype)[:, None, None]
+
+    def chunk(codes: Array, weights: Array) -> Array:
+        posterior, _ = normalise(terms.at_nodes(data.features, codes, table.theta))
+
+        def add_term(carry: tuple) -> tuple:
+            total, size, _, degree, current, previous, norm = carry
+            centre = (posterior * current**2 * theta).sum(axis=0)
+            following = (theta - centre) * current - norm * previous
+            norm = jnp.sqrt((posterior * following**2).sum(axis=0))
+            following *= jnp.where(norm > 1e-7, 1 / norm, 0)
+            weighted = posterior * following * jnp.sqrt(weights)
+            every = einsum("ikpq,qn->ikpn", item_scores, weighted)
+            chosen = codes[:, None, None] == categories
+            by_item = sum(every[:, k] * chosen[:, k] for k in range(len(categories)))
+            last = jnp.square(by_item).sum()
+            total += outer(by_item, matmul(population_scores, weighted))  # type: ignore[arg-type]
+            return total, size + last, last, degree + 1, following, current, norm
+
+        def matters(carry: tuple) -> Array:
+            _, size, last, degree, *_ = carry
+            return (last > _NEGLIGIBLE * size) & (degree < len(theta))
+
+        ones, zero = jnp.ones_like(posterior), jnp.zeros((), posterior.dtype)
+        empty = jnp.zeros_like(jax.eval_shape(outer, item_scores[:, 0], population_scores))
+        start = (empty, zero, zero + 1, 1, ones, 0 * ones, 0 * weights)
+        return jax.lax.while_loop(matters, add_term, start)[0]
+
+    return data.total(chunk)
+
+
+def _by_moments(table: Table, item_scores: Array, population_scores: Array, data: Chunks) -> Array:
+    """With linear log-odds and no gaps, a score is a curve common to all plus θ times the choices."""
+    terms, _ = joint_terms(table, data)
+    features, theta = data.features, table.theta
+    n_items, _, n_own, n_nodes = item_scores.shape
+
+    def chunk(codes: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
+        posterior, _ = normalise(terms.at_nodes(features, codes, theta))
+        mass, chosen = posterior * weights, features.chosen(codes, weights.dtype)
+        deviation = theta[:, None] - matvec(theta, posterior)
+        variance = (mass * deviation**2).sum(axis=0)
+        crossed = matmul(chosen, (mass * deviation).T)
+        return (
+            mass.sum(axis=1),
+            matmul(mass, posterior.T),
+            crossed,
+            matmul(chosen * variance, chosen.T),
+        )
+
+    node_counts, node_products, crossed, choice_products = data.total(chunk)
+    first = item_scores[jnp.arange(n_items), reference_categories(data)]
+    common = jnp.concatenate([first.reshape(-1, n_nodes), population_scores])
+    slopes = features.select(slopes_of(item_scores - first[:, None], theta))
+    spread = (features.items[:, None] == jnp.arange(n_items))[..., None] * slopes[:, None]
+    spread = jnp.pad(spread.reshape(len(slopes), -1), ((0, 0), (0, POPULATION_SLOTS)))
+    loadings = jnp.concatenate([common.T, spread])
+    moments = jnp.block(
+        [[jnp.diag(node_counts) - node_products, crossed.T], [crossed, choice_products]]
+    )
+    return matmul(loadings.T, matmul(moments, loadings))

@@ -1,0 +1,134 @@
+"""The map from a vector of estimates to item parameters: free, fixed, tied or shared."""
+
+from dataclasses import replace
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from irtjax.families.parameter import Parameter
+from irtjax.model.items import Block, Items
+from irtjax.numerics.programs import einsum
+
+POPULATION_SLOTS = 2
+
+
+class Parts(NamedTuple):
+    """The pieces of a flat vector."""
+
+    own: Any
+    shared: Any
+    population: Any
+
+
+class ParameterMap(eqx.Module):
+    """An item's values are its own plus `design @ shared`.
+
+    The flat vector holds every item's own values, the shared ones and the population's. Entries
+    that are not `free` never move, so fixed values need no place of their own. Slots marked in
+    `as_reported` hold the reported form, in which a constraint on a difficulty is linear.
+    """
+
+    free: Bool[Array | np.ndarray, " slot"]
+    design: Float[Array | np.ndarray, "item own shared"]
+    as_reported: Bool[Array | np.ndarray, "item own"] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        items: Items,
+        population_free: tuple[bool, bool],
+        fixed: np.ndarray | None = None,
+        ties: np.ndarray | None = None,
+        as_reported: np.ndarray | None = None,
+    ) -> "ParameterMap":
+        """Slots with the same positive number in `ties` are equal; the default is the families'."""
+        xp, declared = items.xp, family_ties(items)
+        numbers = (
+            np.arange(1, _n_declared(items) + 1) if ties is None else np.unique(ties[ties > 0])
+        )
+        ties = declared if ties is None else ties
+        fixed = np.zeros(ties.shape, bool) if fixed is None else fixed
+        design = xp.where(fixed | ~active_slots(items), 0, ties)[..., None] == numbers
+        moves = _estimable_slots(items) & ~fixed
+        shared_free = (design & moves[..., None]).any(axis=(0, 1))
+        free = xp.concatenate(
+            [(moves & (ties == 0)).ravel(), shared_free, np.array(population_free)]
+        )
+        return cls(free, design.astype(float), as_reported)
+
+    def split(self, vector: Any) -> Parts:
+        n_items, n_own, _ = self.design.shape
+        own, border = vector[: n_items * n_own], vector[n_items * n_own :]
+        return Parts(
+            own.reshape(n_items, n_own), *(border[:-POPULATION_SLOTS], border[-POPULATION_SLOTS:])
+        )
+
+    def values(self, vector: Array) -> Float[Array, "item own"]:
+        own, shared, _ = self.split(vector)
+        return own + (self.design * shared).sum(axis=-1)
+
+    def pull_back(self, by_item: Array, population: Array) -> Array:
+        """A gradient with respect to the flat vector, from those for the values and population."""
+        shared = einsum("ip,ips->s", by_item, self.design)
+        return jnp.where(self.free, jnp.concatenate([by_item.ravel(), shared, population]), 0)
+
+    def nearest(self, values: Array, population: Array) -> Float[Array, " slot"]:
+        """The flat vector for these values, with tied ones averaged."""
+        ties = self.design.sum(axis=(0, 1))
+        shared = einsum("ip,ips->s", values, self.design) / jnp.maximum(ties, 1)
+        own = jnp.where(self.design.any(axis=-1), 0, values)
+        return jnp.concatenate([own.ravel(), shared, population])
+
+    def moving(self) -> Any:
+        """Which of the items' slots are estimated, alone or with others."""
+        own, shared, _ = self.split(self.free)
+        return own | ((self.design != 0) & shared).any(axis=-1)
+
+    def shares(self) -> Any:
+        """Each slot's share of a prior: a tied parameter's counts once."""
+        tied = self.design != 0
+        return ~tied.any(axis=-1) + (tied / tied.sum(axis=(0, 1)).clip(1)).sum(axis=-1)
+
+
+def settle(item: Block, vector: Array, as_reported: Array | None) -> Block:
+    """One item with its parameters from `vector`, all on the scale that its family expects."""
+    item = item.with_vector(vector)
+    if as_reported is None:
+        return item
+    flags, params = item.with_vector(as_reported).params, dict(item.params)
+    for p in item.family.parameters:
+        if p.form and p.form.needs:
+            converted = p.form.invert(params[p.name], item.params)
+            params[p.name] = jnp.where(flags[p.name], converted, params[p.name])
+    return replace(item, params=params)
+
+
+def active_slots(items: Items) -> np.ndarray:
+    return items.by_slot(lambda block, parameter: parameter.active(block.constants))
+
+
+def family_ties(items: Items) -> np.ndarray:
+    """Numbers from 1 for the slots that a family declares shared, and 0 for the rest."""
+    numbers = count(1)
+
+    def number(block: Block, parameter: Parameter) -> Any:
+        size = parameter.size(block.n_categories)
+        return np.fromiter(islice(numbers, size), int) if parameter.shared else 0
+
+    return items.by_slot(number)
+
+
+def _n_declared(items: Items) -> int:
+    return sum(at.stop - at.start for b in items.blocks for p, at in b.slots() if p.shared)
+
+
+def _estimable_slots(items: Items) -> np.ndarray:
+    def estimable(block: Block, parameter: Parameter) -> np.ndarray:
+        active = items.xp.asarray(parameter.active(block.constants))
+        return active & (active.cumsum(axis=1) > 1) if parameter.centred else active
+
+    return items.by_slot(estimable)

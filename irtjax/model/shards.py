@@ -1,0 +1,75 @@
+"""Data split by person, so that every core works on chunks of its own."""
+
+import operator
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from irtjax.model.chunks import MISSING, Chunks, Features
+from irtjax.numerics.programs import in_float64
+
+_SMALLEST_SHARD = 4096
+
+
+class Shards(NamedTuple):
+    """XLA spreads small operations over cores poorly, so each shard is run from its own thread."""
+
+    parts: tuple[Chunks, ...]
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray) -> "Shards":
+        """From `[item, person]` categories and the weighted count of each."""
+        n_persons = codes.shape[1]
+        weights = np.ones(n_persons) if weights is None else weights
+        features = Features.of(totals > 0, complete=bool(codes.min() > MISSING))
+        cores = _cores() if jax.default_backend() == "cpu" else 1
+        count = int(np.clip(n_persons // _SMALLEST_SHARD, 1, cores))
+        pieces = list(
+            zip(np.array_split(codes, count, 1), np.array_split(weights, count), strict=True)
+        )
+        parts = _each(lambda piece: Chunks.of(*piece, totals / count, features), pieces)
+        return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
+
+    def total(self, function: Callable[[Chunks], Any]) -> Any:
+        """The sum of `function` over the shards."""
+        if len(self.parts) == 1:
+            return function(self.parts[0])
+        results = _each(lambda part: jax.device_get(function(part)), self.parts)
+        return jax.tree.map(lambda *leaves: reduce(operator.add, leaves), *results)
+
+    def map(self, function: Callable[[Chunks], Any]) -> Any:
+        """NumPy arrays by person, from a function that gives them with their padding."""
+        results = _each(lambda part: jax.device_get(function(part)), self.parts)
+
+        def join(*leaves: np.ndarray) -> np.ndarray:
+            return np.concatenate([leaf[:n] for leaf, n in zip(leaves, self.sizes, strict=True)])
+
+        return jax.tree.map(join, *results)
+
+    def sample(self, n_persons: int) -> tuple["Shards", int]:
+        """Evenly spread chunks that hold about `n_persons` or more, and how many each stands for."""
+        rows = self.parts[0].codes.shape[-1]
+        stride = max(1, min(sum(self.sizes) // n_persons, self.sizes[0] // rows))
+        return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
+
+
+def _each(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
+    """The first in this thread and the rest in the pool, which has its own precision setting."""
+    rest = [_pool().submit(in_float64(function), argument) for argument in arguments[1:]]
+    return [function(arguments[0]), *(future.result() for future in rest)]
+
+
+@cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="irtjax")
