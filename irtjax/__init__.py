@@ -1,0 +1,6 @@
+"""Item response theory in JAX. Names load on first use, so importing this loads nothing heavy."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

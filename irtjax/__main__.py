@@ -1,0 +1,5 @@
+"""`python -m irtjax`."""
+
+from irtjax.cli import main
+
+main(prog_name="irtjax")

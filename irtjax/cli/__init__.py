@@ -1,0 +1,20 @@
+"""The command line. JAX and pandas load only once a command runs."""
+
+import click
+
+import irtjax
+from irtjax.cli.fit import fit
+from irtjax.cli.score import score
+from irtjax.cli.simulate import simulate
+
+
+@click.group(
+    commands=[fit, score, simulate], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(irtjax.__version__)
+def main() -> None:
+    """Item response theory: from raw responses to item parameters and scores.
+
+    Results go to stdout and messages to stderr. The exit code is 0 when done, 2 for bad input and
+    3 if a fit has not converged.
+    """

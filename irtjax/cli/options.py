@@ -1,0 +1,67 @@
+"""Options that commands share, and the parsing of their text."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import irtjax
+from irtjax.errors import InputError
+
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+METHODS = click.Choice(["eap", "map", "ml", "wle", "eap-sum"], case_sensitive=False)
+
+
+def listed(name: str, metavar: str, help: str) -> Callable[[Any], Any]:
+    """An option that takes values separated by commas, and may be repeated."""
+
+    def split(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+        return [each.strip() for value in values for each in value.split(",")] or None
+
+    return click.option(name, metavar=metavar, help=help, multiple=True, callback=split)
+
+
+def reading_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Those that apply both to calibration and to scoring with a bank."""
+    for option in (
+        click.option("--header/--no-header", default=None, help="Whether the first row has names."),
+        listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
+        listed("--missing", "CODES", "Codes for no response, besides empty cells and NA."),
+        click.option("--id", metavar="COLUMN", help="The column of person IDs."),
+        listed("--items", "COLUMNS", "The item columns; by default all others."),
+    ):
+        function = option(function)
+    return function
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str] | None:
+    """`NAME=VALUE` texts as a mapping."""
+    if wrong := [text for text in texts or () if "=" not in text]:
+        raise InputError(f"{flag} takes NAME=VALUE, not {wrong[0]!r}.")
+    return dict(text.rsplit("=", 1) for text in texts) if texts else None
+
+
+def values_or_files(texts: tuple[str, ...], flag: str) -> list[Any]:
+    """Each is a file, or `NAME=VALUE` pairs."""
+    return [
+        text if "=" not in text or Path(text).exists() else pairs(text.split(","), flag)
+        for text in texts
+    ]
+
+
+def parse_priors(texts: tuple[str, ...]) -> Any:
+    """`auto`, `none`, or densities such as `a=lognormal(0,0.5)`."""
+    if len(texts) == 1 and texts[0].lower() in ("auto", "none"):
+        return "auto" if texts[0].lower() == "auto" else None
+    densities = {"normal": irtjax.Normal, "lognormal": irtjax.LogNormal, "beta": irtjax.Beta}
+    number, priors = r"([-+]?(?:\d+\.?\d*|\.\d+))", {}
+    for text in re.split(r"(?<=\)),", ",".join(texts).lower().replace(" ", "")):
+        match = re.fullmatch(rf"(\w+)=({'|'.join(densities)})\({number},{number}\)", text)
+        if match is None:
+            raise InputError(
+                f"priors= takes auto, none, or the form 'a=normal(1,2)', not {text!r}."
+            )
+        priors[match[1]] = densities[match[2]](float(match[3]), float(match[4]))
+    return priors

@@ -1,0 +1,93 @@
+"""What every command does around its work: errors, the compile cache and output files."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from irtjax.errors import InputError
+
+NOT_CONVERGED = 3
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Turn on the compile cache, and report bad input in the command line's own terms."""
+
+    @wraps(function)
+    def run(**options: Any) -> None:
+        _use_compile_cache()
+        try:
+            function(**options)
+        except InputError as error:
+            raise BadInput(in_flags(str(error))) from None
+
+    return run
+
+
+def in_flags(message: str) -> str:
+    """A message with `key=` written `--key`, for the options that the running command has."""
+    from irtjax.workflow.summary import printable
+
+    context = click.get_current_context()
+    flags = {flag for parameter in context.command.params for flag in parameter.opts}
+
+    def rewrite(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), (match[2] or "").strip("'")
+        if f"--{name}" not in flags:
+            return match[0]
+        return {"": f"--{name}", "True": f"--{name}", "False": f"--no-{name}"}.get(
+            value, f"--{name} {value}"
+        )
+
+    return printable(re.sub(r"\b([a-z_]+)=('\w+'|\w+)?", rewrite, message))
+
+
+def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
+    """Refuse, before any work, to write over a file that is read."""
+    existing = [
+        Path(each) for each in inputs if isinstance(each, str | Path) and os.path.exists(each)
+    ]
+    for output in outputs:
+        if output.exists() and any(output.samefile(each) for each in existing):
+            raise InputError(f"The output {output} would overwrite an input. Choose another out=.")
+
+
+def deliver(text: str, out: Path | None) -> None:
+    """CSV to a file or to stdout, as UTF-8 whatever the locale."""
+    from irtjax.workflow.bank_file import write_atomically
+
+    if out is not None:
+        write_atomically(out, text)
+    elif sys.stdout.isatty():
+        from irtjax.workflow.summary import printable
+
+        click.echo("\n".join(map(printable, text.splitlines())))
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+def _use_compile_cache() -> None:
+    """Per user and private, since whoever can write to the cache can run code through it."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        try:
+            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irtjax"
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
+                return
+            folder.chmod(0o700)
+        except (OSError, RuntimeError):
+            return
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    jax.config.update("jax_persistent_cache_min_entry_size_bytes", 0)

@@ -1,0 +1,127 @@
+"""The item columns of a table as small integers, before their codes are given any meaning."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.labels import Label, Name, label
+from irtjax.model.chunks import MISSING
+
+MOST_CODES = 120
+
+
+class Column(NamedTuple):
+    """`values` are what the indices stand for, and None if there are more than `MOST_CODES`."""
+
+    name: Name
+    values: list[Label | None] | None
+    ordered: bool = False
+    distinct: bool = False
+
+
+class Cells(NamedTuple):
+    """`index[item, person]` points into the column's values; `counts[item, value]` tallies it."""
+
+    columns: list[Column]
+    index: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Cells":
+        dtypes = set(frame.dtypes)
+        numeric = all(isinstance(each, np.dtype) and each.kind in "biuf" for each in dtypes)
+        found = _small_integers(frame.to_numpy()) if numeric and len(dtypes) == 1 else None
+        if found is None:
+            index = np.empty(frame.shape[::-1], np.int8)
+            columns = [
+                _factorise(*pair, row) for pair, row in zip(frame.items(), index, strict=True)
+            ]
+        else:
+            index, values = found
+            columns = [Column(name, values) for name in frame.columns]
+        counts = tally(index, max(len(column.values or [0]) for column in columns))
+        once = (counts == 1).sum(axis=1)
+        for i in np.flatnonzero(2 * once > len(frame)):
+            values = zip(columns[i].values or [], counts[i], strict=False)
+            columns[i] = columns[i]._replace(
+                distinct=all(n < 2 for v, n in values if v is not None)
+            )
+        return cls(columns, index, counts)
+
+    def take(self, positions: list[int]) -> "Cells":
+        if positions == list(range(len(self.columns))):
+            return self
+        columns = [self.columns[position] for position in positions]
+        return Cells(columns, self.index[positions], self.counts[positions])
+
+    def seen(self, position: int) -> dict[Label, int]:
+        """How often each code occurs in a column."""
+        found: dict[Label, int] = {}
+        for value, count in zip(
+            self.columns[position].values or [], self.counts[position].tolist(), strict=False
+        ):
+            if count and value is not None:
+                found[value] = found.get(value, 0) + count
+        return found
+
+
+def tally(
+    codes: np.ndarray, size: int, weights: np.ndarray | None = None, first: int = 0
+) -> np.ndarray:
+    """The count of each of `size` codes from `first` on, for `[item, person]` integers."""
+    if weights is None and size <= 16:
+        return np.stack([_row_counts(codes == first + code) for code in range(size)], axis=1)
+    bins = np.arange(first, first + size) % 256
+    return np.stack([np.bincount(row.view(np.uint8), weights, 256)[bins] for row in codes])
+
+
+def remap(codes: np.ndarray, table: np.ndarray, occurs: np.ndarray, first: int = 0) -> np.ndarray:
+    """`table[item, code - first]` for each code; codes that the table lacks stay as they are.
+
+    One comparison for each code that changes is several times faster than indexing.
+    """
+    change = np.where(occurs, table - np.arange(first, first + table.shape[1]), 0).astype(np.int8)
+    result = codes
+    for code in np.flatnonzero(change.any(axis=0)).tolist():
+        result = result + (codes == first + code).view(np.int8) * change[:, code, None]
+    return result
+
+
+def _row_counts(flags: np.ndarray) -> np.ndarray:
+    if flags.shape[1] < 4096:
+        return flags.sum(axis=1)
+    return np.array([np.count_nonzero(row) for row in flags])
+
+
+def _small_integers(array: np.ndarray) -> tuple[np.ndarray, list[Label | None]] | None:
+    """The usual case, whole numbers in a short range, needs no hashing."""
+    array = array.view(np.int8) if array.dtype == bool else array
+    low, high = float(np.fmin.reduce(array, axis=None)), float(np.fmax.reduce(array, axis=None))
+    if not (high - low < MOST_CODES and low.is_integer() and abs(low) < 2**24):
+        return None
+    index = np.empty(array.shape[::-1], np.int8)
+    rows = max(256, 2**16 // array.shape[1])  # a block at a time, so that it is transposed in cache
+    for first in range(0, len(array), rows):
+        block = array[first : first + rows]
+        if low:
+            block = block - int(low)
+        if array.dtype.kind == "f":
+            block = np.where(np.isnan(block), MISSING, block)
+            if (block != np.floor(block)).any():
+                return None
+        index[:, first : first + rows] = block.T
+    return index, list(range(int(low), int(high) + 1))
+
+
+def _factorise(name: Name, series: pd.Series, out: np.ndarray) -> Column:
+    ordered = isinstance(series.dtype, pd.CategoricalDtype) and series.cat.ordered
+    index, uniques = (series.cat.codes, series.cat.categories) if ordered else pd.factorize(series)
+    if len(uniques) > MOST_CODES:
+        out[:] = MISSING
+        fractional = series.dtype.kind == "f" and (uniques % 1 != 0).any()
+        repeated = uniques[np.bincount(index[index >= 0]) > 1]
+        distinct = all(label(value) is None for value in repeated[:2]) and len(repeated) < 2
+        return Column(name, None, distinct=distinct and not fractional)
+    out[:] = index
+    return Column(name, [label(value) for value in uniques.tolist()], ordered)

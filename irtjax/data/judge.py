@@ -1,0 +1,148 @@
+"""From the codes that occur and the user's options to a codebook's items."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from irtjax.data.cells import MOST_CODES, Cells
+from irtjax.data.codebook import ItemCodes
+from irtjax.data.keys import split_answer
+from irtjax.data.labels import Label, Name, as_list, by_position, label, labels, positions
+from irtjax.data.scales import kind_of, scale_of
+from irtjax.errors import InputError, listing
+from irtjax.model.chunks import MISSING
+
+
+@dataclass
+class _Draft:
+    """An item whose scale is not yet settled. `seen` counts its codes after recoding."""
+
+    name: Name
+    seen: dict[Label, int]
+    recode: dict[Label, Label | None]
+    key: list[Label]
+    scale: tuple[Label, ...] | None
+    order: Any = "declared"
+
+
+def judge(
+    cells: Cells,
+    ignored: Sequence[Label],
+    keys: dict[int, list[Label]],
+    categories: Any,
+    reverse: Any,
+    recode: Mapping[Any, Any] | None,
+) -> tuple[ItemCodes, ...]:
+    """The origin, spacing and gaps of codes are judged over the whole test, not item by item."""
+    names = [column.name for column in cells.columns]
+    declared, recodes = _declared(categories, names), _recodes(recode, names)
+    drafts = []
+    for at, column in enumerate(cells.columns):
+        if column.values is None:
+            raise InputError(
+                f"Column {column.name} has more than {MOST_CODES} different values, so it is not "
+                "an item. Name the items with items=, or this column with id=."
+            )
+        mapping, seen = recodes.get(at, {}), Counter[Label]()
+        for code, count in cells.seen(at).items():
+            if code not in ignored and (score := mapping.get(code, code)) is not None:
+                seen[score] += count
+        key = [mapping.get(answer, answer) for answer in keys.get(at, [])]
+        own = [value for value in column.values if value not in ignored] if column.ordered else []
+        scale = declared.get(at) or (None if mapping else tuple(labels(own)))
+        drafts.append(_Draft(column.name, seen, mapping, labels(key), scale or None))
+    _share_scales([draft for draft in drafts if draft.scale is None])
+    reversed_at = set(positions(as_list(reverse), names, "reverse="))
+    return tuple(
+        _settle(draft, at in reversed_at, bool(reversed_at)) for at, draft in enumerate(drafts)
+    )
+
+
+def _declared(categories: Any, names: list[Name]) -> dict[int, tuple[Label, ...]]:
+    def checked(codes: Any) -> tuple[Label, ...]:
+        scale = tuple(labels(codes))
+        if not 2 <= len(set(scale)) == len(scale) <= MOST_CODES:
+            raise InputError(f"categories= takes from 2 to {MOST_CODES} different codes, in order.")
+        return scale
+
+    if isinstance(categories, Mapping):
+        return {at: checked(c) for at, c in by_position(categories, names, "categories=").items()}
+    return {} if categories is None else dict.fromkeys(range(len(names)), checked(categories))
+
+
+def _recodes(recode: Mapping[Any, Any] | None, names: list[Name]) -> dict[int, dict]:
+    def normal(mapping: Mapping[Any, Any]) -> dict:
+        return {label(code): label(score) for code, score in mapping.items()}
+
+    if not isinstance(recode, Mapping | None):
+        raise InputError("recode= takes a mapping from code to score, or one for each item.")
+    if recode and all(isinstance(each, Mapping) for each in recode.values()):
+        return {at: normal(each) for at, each in by_position(recode, names, "recode=").items()}
+    return dict.fromkeys(range(len(names)), normal(recode)) if recode else {}
+
+
+def _share_scales(drafts: list[_Draft]) -> None:
+    """Options and scores are different scales, and so are numbers and letters. Words go by item."""
+    groups: dict[tuple, list[_Draft]] = {}
+    for draft in drafts:
+        kind = kind_of(draft.seen or dict.fromkeys(draft.key, 1))
+        groups.setdefault((kind, bool(draft.key), kind == "word" and (draft.name,)), []).append(
+            draft
+        )
+    for (kind, *_), members in groups.items():
+        seen = Counter[Label]()
+        for draft in members:
+            seen.update(draft.seen)
+        keys = {answer for draft in members for answer in draft.key}
+        scale = tuple(scale_of(kind, seen, keys))
+        strays = [code for code in seen if code not in scale]
+        if strays or len(scale) > MOST_CODES:
+            raise _stray_error(strays, scale, members)
+        for draft in members:
+            numeric = "declared" if draft.recode else "numeric"
+            draft.scale, draft.order = scale, numeric if kind == "number" else "none"
+
+
+def _stray_error(strays: list[Label], scale: Sequence[Label], drafts: list[_Draft]) -> InputError:
+    if not strays:
+        return InputError(
+            f"The items have more than {MOST_CODES} codes. Name the items with items=."
+        )
+    culprits = [draft.name for draft in drafts if any(code in draft.seen for code in strays)]
+    strays = sorted(strays, key=lambda code: (isinstance(code, str), code))
+    return InputError(
+        f"The code {listing(strays)} in {listing(culprits)} does not belong with the codes "
+        f"{listing(scale, 10)}. If it means no answer, name it in missing= (left out) or omitted= "
+        "(scored wrong). If it is an answer, list all codes in categories=. If the column is not "
+        "an item, name the items with items=."
+    )
+
+
+def _settle(draft: _Draft, reverse: bool, any_reversed: bool) -> ItemCodes:
+    scale = draft.scale or ()
+    if reverse and (draft.key or draft.order == "none"):
+        raise InputError(f"reverse= needs ordered codes with no key, which {draft.name} has not.")
+    scale = scale[::-1] if reverse else scale
+    places = {code: place for place, code in enumerate(scale)}
+    if strays := [code for code in draft.seen if code not in places]:
+        raise InputError(
+            f"Item {draft.name} has the code {listing(strays)}, which is not among its categories "
+            f"{listing(scale, 10)}. Add it to categories=, or name it in missing= or omitted=."
+        )
+    key = [each for answer in draft.key for each in split_answer(answer, places)]
+    if draft.seen and (unused := [answer for answer in key if answer not in places]):
+        raise InputError(
+            f"The key of {draft.name} is {listing(unused)}, but the options in the data are "
+            f"{listing(scale, 10)}. Correct the key, or list the options in categories=."
+        )
+    order = "declared" if any_reversed and draft.order == "numeric" else draft.order
+    right = tuple(sorted({places[answer] for answer in key if answer in places}))
+    item = ItemCodes(scale, places, order, right)
+    if not draft.recode:
+        return item
+    lookup = {code: place for code, place in places.items() if code not in draft.recode}
+    for code, score in draft.recode.items():
+        if score is None or score in places:
+            lookup[code] = MISSING if score is None else places[score]
+    return replace(item, lookup=lookup)

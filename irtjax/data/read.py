@@ -1,0 +1,137 @@
+"""The one way in for data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.cells import Cells, Column, tally
+from irtjax.data.codebook import Codebook
+from irtjax.data.judge import judge
+from irtjax.data.keys import read_key
+from irtjax.data.labels import Label, labels
+from irtjax.data.responses import Responses
+from irtjax.data.table import Table
+from irtjax.errors import InputError, listing
+from irtjax.model.model import OMITTED
+
+
+def read(
+    source: Any,
+    *,
+    items: Any = None,
+    id: Any = None,
+    counts: Any = None,
+    key: Any = None,
+    missing: Any = None,
+    omitted: Any = None,
+    not_reached: bool = False,
+    categories: Any = None,
+    reverse: Any = None,
+    recode: Mapping[Any, Any] | None = None,
+    header: bool | None = None,
+) -> Responses:
+    """Read and check responses, one row for each person.
+
+    Args:
+        source: The path of a CSV or TSV file, a DataFrame, or an array.
+        items: The item columns; by default all others. For an array, their positions or names.
+        id: The column of person IDs, or the IDs. By default, a column of distinct values.
+        counts: The column that says how many persons gave each row's pattern, or the counts.
+        key: The right answers: a file with columns `item` and `key`, a mapping or a sequence.
+        missing: Codes that mean no response, besides empty cells, NA and NaN.
+        omitted: Codes for a skipped item. They are scored wrong, and missing for option models.
+        not_reached: Treat the omissions after a person's last answer as missing.
+        categories: The codes from lowest to highest, for all items or by item.
+        reverse: Items whose codes run the other way.
+        recode: A mapping from code to score, for all items or by item. Other codes are kept.
+        header: Whether a file's first row holds names, where that is not evident.
+
+    Raises:
+        InputError: With the cause and the remedy, for anything that cannot be read safely.
+    """
+    if isinstance(source, Responses):
+        options = items, id, counts, key, missing, omitted, categories, reverse, recode, header
+        _refuse_second_reading((*options, not_reached or None))
+        return source
+    missing, omitted = _no_answer_codes(missing, omitted)
+    if not isinstance(not_reached, bool | np.bool_) or (not_reached and not omitted):
+        raise InputError("not_reached=True needs omitted=, the code whose trailing run is missing.")
+    table = Table(source, items, id, counts, header)
+    if key is None and isinstance(source, pd.DataFrame) and "key" in source.attrs:
+        key = {name: right for name, right in source.attrs["key"].items() if name in table.names}
+    keys = {} if key is None else read_key(key, table.names, table.unused)
+    judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
+    codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)
+    codes = codebook.encode(table.cells, list(range(len(judged))))
+    return Responses(codes, codebook, table.ids, table.counts, tuple(table.notes))
+
+
+def read_with(
+    codebook: Codebook,
+    source: Any,
+    *,
+    items: Any = None,
+    id: Any = None,
+    missing: Any = None,
+    omitted: Any = None,
+    header: bool | None = None,
+) -> Responses:
+    """Read by a bank's codebook. Items are matched by name, and absent ones are missing."""
+    if isinstance(source, Responses):
+        _refuse_second_reading((items, id, missing, omitted, header))
+        if source.codebook == codebook:
+            return source
+        codebook = replace(codebook, omitted=source.codebook.omitted or codebook.omitted)
+        cells, ids = _as_written(source, codebook), source.ids
+    else:
+        missing, omitted = _no_answer_codes(missing, omitted)
+        codebook = replace(
+            codebook,
+            missing=(*(code for code in codebook.missing if code not in omitted), *missing),
+            omitted=(*(code for code in codebook.omitted if code not in missing), *omitted),
+        )
+        table = Table(source, items, id, None, header, codebook.names, codebook.id_name)
+        cells, ids = table.cells, table.ids
+    known = codebook.positions()
+    if strangers := [column.name for column in cells.columns if str(column.name) not in known]:
+        raise InputError(
+            f"The bank has no item {listing(strangers)}. Name the columns to score with items=, "
+            "and the IDs with id=."
+        )
+    codes = codebook.encode(cells, [known[str(column.name)] for column in cells.columns])
+    return Responses(codes, codebook, ids)
+
+
+def _refuse_second_reading(options: Sequence[Any]) -> None:
+    if any(option is not None for option in options):
+        raise InputError("These responses are read already. Give the options to irtjax.read.")
+
+
+def _no_answer_codes(missing: Any, omitted: Any) -> tuple[tuple[Label, ...], tuple[Label, ...]]:
+    if isinstance(missing, Mapping) or isinstance(omitted, Mapping):
+        raise InputError(
+            "missing= and omitted= hold for all items. By item, use recode= with None."
+        )
+    missing, omitted = tuple(labels(missing)), tuple(labels(omitted))
+    if both := set(missing) & set(omitted):
+        raise InputError(f"The code {listing(both)} is in both missing= and omitted=.")
+    return missing, omitted
+
+
+def _as_written(data: Responses, codebook: Codebook) -> Cells:
+    """Responses that were read by another codebook, back in the codes of their source."""
+    omitted, known, columns = next(iter(codebook.omitted), None), codebook.positions(), []
+    for name, item in zip(data.items, data.codebook.items, strict=True):
+        theirs = codebook.items[known[str(name)]].lookup if str(name) in known else {}
+        written: list[Label | None] = [omitted, None]
+        for codes, shown in zip(item.written(), item.labels, strict=True):
+            if len({theirs[code] for code in codes if code in theirs}) > 1:
+                raise InputError(f"recode= merged codes of {name} that the bank keeps apart.")
+            written.append(next((code for code in codes if code in theirs), shown))
+        columns.append(Column(name, written))
+    return Cells(
+        columns, data.by_item - OMITTED, tally(data.by_item, data.tally.shape[1], first=OMITTED)
+    )

@@ -1,0 +1,66 @@
+"""Validated responses."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.cells import tally
+from irtjax.data.codebook import Codebook
+from irtjax.data.labels import Name
+from irtjax.model.chunks import MISSING
+from irtjax.model.model import OMITTED
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Responses:
+    """What `irtjax.read` returns: persons' answers, and what their codes mean.
+
+    Attributes:
+        ids: A label for each row.
+        counts: How many persons each row stands for, or None if one each.
+        notes: What was assumed in reading.
+    """
+
+    by_item: np.ndarray
+    codebook: Codebook
+    ids: pd.Index
+    counts: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.by_item.flags.writeable = False
+
+    @property
+    def codes(self) -> np.ndarray:
+        """`[person, item]`: each answer's place among the item's codes; -1 missing, -2 omitted.
+
+        A key is not applied here. The model applies it, since option models need the options.
+        """
+        return self.by_item.T
+
+    @property
+    def items(self) -> list[Name]:
+        """The item names, in the order of the columns of `codes`."""
+        return list(self.codebook.names)
+
+    @property
+    def n_persons(self) -> int:
+        return len(self.ids) if self.counts is None else round(self.counts.sum())
+
+    @property
+    def n_missing(self) -> int:
+        return round(self.tally[:, MISSING - OMITTED].sum())
+
+    @cached_property
+    def tally(self) -> np.ndarray:
+        """`[item, code + 2]`: how many persons gave each code."""
+        return tally(self.by_item, self.codebook.width - OMITTED, self.counts, OMITTED)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        size = f"{self.n_persons:,} persons x {len(self.items):,} items"
+        return f"Responses({size}, {self.n_missing:,} missing)"

@@ -1,0 +1,85 @@
+"""A path, frame or array as one frame, and its columns that are not items."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.delimited import read_delimited, unescape
+from irtjax.data.labels import Name, label
+from irtjax.errors import InputError, listing, unknown
+
+
+def as_frame(source: Any, header: bool | None) -> tuple[pd.DataFrame, bool]:
+    """The table, and whether its columns came with names. Others are numbered from 0."""
+    if isinstance(source, str | PathLike):
+        frame = read_delimited(source, header)
+        named = not isinstance(frame.columns, pd.RangeIndex)
+    elif isinstance(source, pd.DataFrame | dict):
+        frame, named = pd.DataFrame(source, copy=False), True
+    else:
+        frame, named = pd.DataFrame(_as_array(source), copy=False), False
+    if frame.empty:
+        raise InputError(f"The data have {len(frame)} rows and {frame.shape[1]} columns.")
+    if named:
+        frame.columns = pd.Index([_name(each) for each in frame.columns])
+        texts = frame.columns.map(str) if frame.columns.dtype == object else frame.columns
+        if texts.has_duplicates:
+            repeated = listing(repr(name) for name in texts[texts.duplicated()].unique())
+            raise InputError(f"More than one column is called {repeated}. Give each its own name.")
+    return frame, named
+
+
+def find_column(frame: pd.DataFrame, name: Any, option: str) -> Name:
+    by_text = {str(column): column for column in frame.columns}
+    if str(name).strip() not in by_text:
+        raise InputError(f"{option}: {unknown('column', name, by_text)}")
+    return by_text[str(name).strip()]
+
+
+def column_or_values(frame: pd.DataFrame, given: Any, option: str) -> tuple[pd.Series, Name | None]:
+    """The values that an option stands for, and their column if it named one."""
+    if isinstance(given, str | int | np.integer):
+        name = find_column(frame, given, option)
+        return frame[name], name
+    if np.ndim(given) != 1 or len(given) != len(frame):
+        raise InputError(f"{option} takes a column name, or a value for each of {len(frame)} rows.")
+    return pd.Series(given), None
+
+
+def as_ids(values: pd.Series, from_file: bool) -> pd.Index:
+    """IDs from a file stay text, so that 007 keeps its zeros."""
+    name = values.name if isinstance(values.name, str) and values.name else "id"
+    if not from_file:
+        return pd.Index(values, name=name)
+    return pd.Index([unescape(text.strip()) for text in values.tolist()], name=name)
+
+
+def as_counts(values: pd.Series) -> np.ndarray:
+    index, uniques = pd.factorize(values, use_na_sentinel=False)
+    numbers = [label(value) for value in uniques.tolist()]
+    for place, number in enumerate(numbers):
+        if not isinstance(number, int) or number < 0:
+            raise InputError(
+                f"counts= must be whole numbers from 0 up, but row {np.argmax(index == place) + 1} "
+                f"has {'nothing' if number is None else number}."
+            )
+    return np.array(numbers, float)[index]
+
+
+def _as_array(source: Any) -> np.ndarray:
+    try:
+        array = np.asanyarray(source) if hasattr(source, "shape") else np.array(source, object)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The responses are not a table of persons by items: {error}") from None
+    if array.ndim != 2:
+        raise InputError(
+            "The responses must be a path, a DataFrame, or an array with a row for each person and "
+            f"a column for each item, not {type(source).__name__} of shape {array.shape}."
+        )
+    return array
+
+
+def _name(column: Any) -> Name:
+    return int(column) if isinstance(column, int | np.integer) else str(column).strip()

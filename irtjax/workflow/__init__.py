@@ -1,0 +1,1 @@
+"""Fitting, scoring and banks in terms of names and tables."""

@@ -1,0 +1,96 @@
+"""The sources of `fixed=` and `start=`, and banks among them in particular."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError, listing
+from irtjax.families.base import Family
+from irtjax.model.model import UNKNOWN
+from irtjax.workflow.bank import Bank
+from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.specify import FIRST_CODE
+from irtjax.workflow.values import Values, other_family
+
+
+class Anchors:
+    """A bank's items bring their family and their categories along with their parameters."""
+
+    def __init__(self, sources: Any, data: Responses, option: str) -> None:
+        listed = (
+            [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
+        )
+        self._sources = [load(each) if is_bank_file(each) else each for each in listed]
+        self._data, self._option = data, option
+        self._banks = [
+            (each, self._match(each)) for each in self._sources if isinstance(each, Bank)
+        ]
+
+    def families(self) -> dict[int, Family]:
+        return {ours: bank.record.families[theirs] for bank, ours, theirs in self._pairs()}
+
+    def align(self, table: np.ndarray, families: list[Family]) -> np.ndarray:
+        """Give the codes of a bank's polytomous items the categories that they have there."""
+        for bank, ours, theirs in self._pairs():
+            item, banked = self._data.codebook.items[ours], bank.record.codebook.items[theirs]
+            responses = families[ours].responses
+            if responses == "binary" or (responses == "ordered" and banked.key):
+                continue
+            row, known = table[ours, FIRST_CODE:], bank.record.categories[theirs, FIRST_CODE:]
+            for place, code in enumerate(item.labels):
+                row[place] = known[banked.labels.index(code)] if code in banked.labels else UNKNOWN
+                if row[place] < 0 and self._data.tally[ours, FIRST_CODE + place]:
+                    raise InputError(
+                        f"{self._option}: item {self._data.items[ours]} has the code {code}, for "
+                        "which the bank has no parameters."
+                    )
+        return table
+
+    def widen(self, mask: np.ndarray) -> np.ndarray:
+        """A bank's items keep its categories, whichever of them occur here."""
+        masks = {id(bank): bank.record.items.mask() for bank, _ in self._banks}
+        for bank, ours, theirs in self._pairs():
+            mask[ours] = np.append(masks[id(bank)][theirs], np.zeros(mask.shape[1], bool))[
+                : mask.shape[1]
+            ]
+        return mask
+
+    def values(self, families: list[Family]) -> Values:
+        values = Values(self._data.items, families, self._option)
+        for source in self._sources:
+            if isinstance(source, Bank):
+                self._add_bank(values, source, families)
+            else:
+                values.add(source)
+        return values
+
+    def _add_bank(self, values: Values, bank: Bank, families: list[Family]) -> None:
+        matched = {theirs: ours for ours, theirs in self._match(bank)}
+        for block in bank.record.items.blocks:
+            rows = [row for row, column in enumerate(block.columns) if column in matched]
+            ours = [matched[block.columns[row]] for row in rows]
+            for position in ours:
+                if families[position].name != block.family.name:
+                    name = self._data.items[position]
+                    raise other_family(self._option, name, block.family.name, families[position])
+            for parameter in block.family.parameters:
+                given = block.params[parameter.name].reshape(len(block.columns), -1)
+                given = np.where(parameter.active(block.constants), given, np.nan)[rows]
+                for k, column in enumerate(given.T, 1):
+                    values.put(f"{parameter.name}{k if parameter.per else ''}", ours, column)
+
+    def _match(self, bank: Bank) -> list[tuple[int, int]]:
+        theirs, calibrated = bank.record.codebook.positions(), bank.record.items.mask().any(axis=1)
+        found = [(ours, theirs.get(str(name), -1)) for ours, name in enumerate(self._data.items)]
+        found = [(ours, at) for ours, at in found if at >= 0 and calibrated[at]]
+        if not found:
+            raise InputError(
+                f"{self._option}: the bank's items ({listing(theirs, 3)}) match none in the data "
+                f"({listing(self._data.items, 3)}). Items are matched by name."
+            )
+        return found
+
+    def _pairs(self) -> Iterator[tuple[Bank, int, int]]:
+        return ((bank, *pair) for bank, pairs in self._banks for pair in pairs)

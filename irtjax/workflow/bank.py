@@ -1,0 +1,156 @@
+"""Calibrated items that can score people, with no data of their own."""
+
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.read import read_with
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError
+from irtjax.model.curves import Curves, curves
+from irtjax.model.model import Model
+from irtjax.numerics.programs import in_float64
+from irtjax.workflow import bank_file, scoring
+from irtjax.workflow.record import Record
+from irtjax.workflow.specify import category_labels
+from irtjax.workflow.tables import Reported
+
+
+class Bank:
+    """Item parameters, their codes and key, and the population that they were calibrated on."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """By item: `model`, `n`, the parameters with their standard errors, and `status`."""
+        record = self.record
+        columns = {"model": [family.name for family in record.families], "n": record.n_responses}
+        columns |= {**self._reported.item_columns(), "status": list(record.statuses)}
+        return pd.DataFrame(columns, pd.Index(record.codebook.names, name="item"))
+
+    @cached_property
+    def options(self) -> pd.DataFrame:
+        """By item and option, the parameters of option models."""
+        return self._reported.options(self.record.codebook.names, self._labels)
+
+    @cached_property
+    def shared(self) -> pd.DataFrame:
+        """By parameter and level, what a family's items share, such as the RSM's `tau`."""
+        return self._reported.shared()
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        """The `mean` and `variance` of ability, with standard errors that are 0 where fixed."""
+        population, errors = self.record.population, self.record.population_errors
+        row = {"mean": float(population.mean), "variance": float(population.variance)}  # type: ignore[arg-type]
+        if errors is not None:
+            row |= {"mean_se": errors[0], "variance_se": errors[1]}
+        return pd.DataFrame(row, pd.Index(["all"], name="group"))
+
+    @property
+    def latent_covariance(self) -> pd.DataFrame:
+        """The covariance matrix of abilities."""
+        return pd.DataFrame([[self.population["variance"].iloc[0]]], ["theta"], ["theta"])
+
+    @cached_property
+    @in_float64
+    def model(self) -> Model:
+        """The pytree that the functions of `irtjax.core` take."""
+        return Model.of(self.record.items, self.record.population, self.record.categories)
+
+    def score(
+        self,
+        data: Any = None,
+        method: str = "eap",
+        *,
+        conditional: bool = False,
+        unseen: str = "refuse",
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """By person: `theta`, `se`, the number `n` of responses used, and `status`.
+
+        Args:
+            data: Responses, a path, a frame or an array. Items are matched by name, and read with
+                the bank's codes, key and missing codes. A fit scores its own data by default.
+            method: `eap`, `map`, `ml`, `wle`, or `eap-sum` for the EAP given the summed score.
+            conditional: Use each person's own group as their prior. With one population it makes
+                no difference.
+            unseen: `"missing"` leaves out responses in a category that nobody used in the
+                calibration. By default they are refused.
+            reading: `items`, `id`, `missing`, `omitted` and `header`, as in `irtjax.read`.
+        """
+        record = self.record
+        responses = read_with(
+            record.codebook, self._own_data() if data is None else data, **reading
+        )
+        return scoring.score(
+            record.items, record.population, record.categories, responses, method, unseen
+        )
+
+    def probabilities(self, theta: Any) -> pd.DataFrame:
+        """P(category | θ): a row for each θ, and a column for each item and category."""
+        index, on_grid = self._curves(theta)
+        items, categories = np.nonzero(self.record.items.mask())
+        names = [self.record.codebook.names[item] for item in items]
+        labels = [
+            self._labels[i].get(k, k) for i, k in zip(items, categories.tolist(), strict=True)
+        ]
+        columns = pd.MultiIndex.from_arrays([names, labels], names=["item", "category"])
+        return pd.DataFrame(on_grid.probabilities[items, categories].T, index, columns)
+
+    def information(self, theta: Any) -> pd.DataFrame:
+        """Fisher information: a row for each θ, and a column for each item."""
+        index, on_grid = self._curves(theta)
+        return pd.DataFrame(
+            on_grid.information.T, index, pd.Index(self.record.codebook.names, name="item")
+        )
+
+    def test_information(self, theta: Any) -> pd.Series:
+        """The information of all items together, by θ."""
+        return self.information(theta).sum(axis=1).rename("information")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the bank as JSON, atomically. It holds no person's data."""
+        bank_file.write(self.record, path)
+
+    def __repr__(self) -> str:
+        return (
+            f"Bank({len(self.record.families):,} items: {', '.join(self.items['model'].unique())})"
+        )
+
+    def _own_data(self) -> Responses:
+        raise InputError("A bank holds no responses. Pass the ones to score as data=.")
+
+    @cached_property
+    def _reported(self) -> Reported:
+        return Reported(self.record.items, self.record.covariances)
+
+    @cached_property
+    def _labels(self) -> list[dict[int, Any]]:
+        record = self.record
+        return list(map(category_labels, record.codebook.items, record.families, record.categories))
+
+    @in_float64
+    def _curves(self, theta: Any) -> tuple[pd.Index, Curves]:
+        values = abilities(theta)
+        # Padding to a power of two lets one compilation serve many lengths.
+        padded = np.pad(values, (0, max(64, 2 ** (len(values) - 1).bit_length()) - len(values)))
+        on_grid = (
+            np.asarray(each)[..., : len(values)] for each in curves(self.record.items, padded)
+        )
+        return pd.Index(values, name="theta"), Curves(*on_grid)  # type: ignore[arg-type]
+
+
+def abilities(theta: Any) -> np.ndarray:
+    try:
+        values = np.ravel(np.asarray(theta, float))
+    except (TypeError, ValueError):
+        values = np.array([np.nan])
+    if not (len(values) and np.isfinite(values).all()):
+        raise InputError("theta must be one or more finite numbers.")
+    return values

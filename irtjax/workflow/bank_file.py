@@ -1,0 +1,236 @@
+"""Banks as versioned JSON. `docs/bank-format.md` describes the fields."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import numpy as np
+
+from irtjax.data.cells import MOST_CODES
+from irtjax.data.codebook import Codebook, ItemCodes
+from irtjax.data.labels import labels
+from irtjax.errors import InputError
+from irtjax.families.base import Family
+from irtjax.families.catalog import FAMILIES, as_family
+from irtjax.families.constants import Constants
+from irtjax.model.chunks import MISSING
+from irtjax.model.items import Items
+from irtjax.model.model import UNKNOWN
+from irtjax.model.population import Population
+from irtjax.workflow.record import Record, Statistics
+from irtjax.workflow.specify import FIRST_CODE
+
+FORMAT, VERSION = "irtjax-bank", 1
+
+
+def write(record: Record, path: str | PathLike[str]) -> None:
+    codebook, population = record.codebook, record.population
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "reading": {
+            name: getattr(codebook, name)
+            for name in ("missing", "omitted", "not_reached", "id_name")
+        },
+        "population": {
+            "mean": float(population.mean),  # type: ignore[arg-type]
+            "variance": float(population.variance),  # type: ignore[arg-type]
+            "se": record.population_errors and _plain(record.population_errors),
+        },
+        "fit": record.statistics and asdict(record.statistics),
+    }
+    lines = [f" {_dump(name)}: {_dump(value)}," for name, value in head.items()]
+    items = ",\n".join(f"  {_dump(item)}" for item in _item_entries(record))
+    write_atomically(path, "\n".join(["{", *lines, ' "items": [', items, " ]", "}\n"]))
+
+
+def write_atomically(path: str | PathLike[str], text: str) -> None:
+    """Readers see the old file or the whole new one, whatever happens on the way."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{token_hex(4)}")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
+    known = FAMILIES | {family.name: family for family in map(as_family, families)}
+    try:
+        content = json.loads(Path(path).read_bytes())
+        _require(
+            isinstance(content, dict) and content.get("format") == FORMAT, "it has no format mark"
+        )
+        if content["version"] != VERSION:
+            raise InputError(
+                f"{path} is in bank format {content['version']}, and this irtjax reads format "
+                f"{VERSION}. Upgrade irtjax to open it."
+            )
+        return _record(content, known)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except InputError:
+        raise
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not an irtjax bank, or is damaged: {reason}.") from None
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def _plain(values: Any) -> Any:
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+
+
+def _item_entries(record: Record) -> list[dict[str, Any]]:
+    entries = {}
+    for block in record.items.blocks:
+        for row, column in enumerate(block.columns):
+            codes, size = record.codebook.items[column], block.n_slots
+            recoded = codes.lookup != {code: place for place, code in enumerate(codes.labels)}
+            entries[column] = {
+                "name": record.codebook.names[column],
+                "model": block.family.name,
+                "parameters": {name: values[row].tolist() for name, values in block.params.items()},
+                "n": int(record.n_responses[column]),
+                "status": record.statuses[column],
+                "codes": codes.labels,
+                "order": codes.order,
+                "key": [codes.labels[place] for place in codes.key],
+                "written": list(codes.lookup.items()) if recoded else None,
+                "categories": record.categories[column, : FIRST_CODE + len(codes.labels)].tolist(),
+                "used": block.constants.mask[row].tolist(),
+                "scores": block.constants.scores[row].tolist(),
+                "covariance": None
+                if record.covariances is None
+                else _plain(record.covariances[column, :size, :size]),
+            }
+    return [entries[column] for column in sorted(entries)]
+
+
+def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
+    entries, reading, population = content["items"], content["reading"], content["population"]
+    names = tuple(entry["name"] for entry in entries)
+    _require(all(isinstance(name, str | int) for name in names), "an item has no name")
+    _require(0 < len(names) == len(set(map(str, names))), "its items are absent or repeated")
+    if strangers := {entry["model"] for entry in entries} - set(known):
+        raise InputError(
+            f"The bank uses the model {strangers.pop()!r}, which is not built in. Pass its family: "
+            "irtjax.load(path, families=[...])."
+        )
+    codebook = Codebook(
+        names,
+        tuple(map(_item_codes, entries)),
+        *(tuple(labels(reading[name])) for name in ("missing", "omitted")),
+        bool(reading["not_reached"]),
+        reading["id_name"],
+    )
+    items, categories = _items(entries, known), _stack(entries, "categories", UNKNOWN, np.int8)
+    _require(
+        categories.min() >= UNKNOWN and (categories[:, 1] == MISSING).all(),
+        "a category is out of range",
+    )
+    in_use = np.take_along_axis(items.mask(), categories.clip(0).astype(np.intp), axis=1)
+    _require((in_use | (categories < 0)).all(), "a code leads to an unused category")
+    mean, variance = (
+        np.asarray(population["mean"], float),
+        np.asarray(population["variance"], float),
+    )
+    _require(
+        mean.shape == variance.shape == () and np.isfinite(mean) and 0 < variance < np.inf,
+        "its population is not valid",
+    )
+    covariances, errors, fit = None, population["se"], content["fit"]
+    if errors is not None:
+        errors = tuple(np.array(errors, float).reshape(2).tolist())
+        covariances = np.zeros((items.n_items, items.n_slots, items.n_slots))
+        for block in items.blocks:
+            blocks = np.array([entries[column]["covariance"] for column in block.columns], float)
+            covariances[block.columns, : block.n_slots, : block.n_slots] = blocks.reshape(
+                -1, block.n_slots, block.n_slots
+            )
+    return Record(
+        *(codebook, items, Population(mean, variance), categories),
+        np.array([int(entry["n"]) for entry in entries]),
+        tuple(str(entry["status"]) for entry in entries),
+        *(covariances, errors),
+        None if fit is None else _statistics(fit),
+    )
+
+
+def _statistics(fields: dict[str, Any]) -> Statistics:
+    kinds = Statistics.__annotations__
+    return Statistics(**{name: kinds[name](fields[name]) for name in kinds})
+
+
+def _item_codes(entry: dict[str, Any]) -> ItemCodes:
+    codes = tuple(labels(entry["codes"]))
+    places = {code: place for place, code in enumerate(codes)}
+    _require(
+        len(places) + FIRST_CODE == len(entry["categories"]) <= MOST_CODES + FIRST_CODE,
+        "codes and categories differ",
+    )
+    lookup = {labels(code)[0]: int(place) for code, place in entry["written"] or places.items()}
+    _require(
+        all(MISSING <= place < len(codes) for place in lookup.values()), "a code is out of range"
+    )
+    _require(entry["order"] in ("declared", "numeric", "none"), "an order is not known")
+    return ItemCodes(
+        codes, lookup, entry["order"], tuple(places[code] for code in labels(entry["key"]))
+    )
+
+
+def _items(entries: list[dict[str, Any]], known: dict[str, Family]) -> Items:
+    constants = Constants.of(
+        _stack(entries, "used", False, bool), _stack(entries, "scores", 0, np.uint8)
+    )
+    items = Items.of([known[entry["model"]] for entry in entries], constants)
+    for block in items.blocks:
+        _require(
+            block.family.responses != "binary" or block.n_categories == 2, "too many categories"
+        )
+        for name, values in block.params.items():
+            given = np.array(
+                [entries[column]["parameters"][name] for column in block.columns], float
+            )
+            _require(
+                given.shape == values.shape and np.isfinite(given).all(), f"{name} is not valid"
+            )
+            values[:] = given
+    return items
+
+
+def _stack(entries: list[dict[str, Any]], field: str, fill: Any, dtype: Any) -> np.ndarray:
+    width = max(len(entry[field]) for entry in entries)
+    _require(width <= MOST_CODES + FIRST_CODE, "an item has too many categories")
+    return np.array(
+        [entry[field] + [fill] * (width - len(entry[field])) for entry in entries], dtype
+    )
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

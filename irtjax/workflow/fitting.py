@@ -1,0 +1,166 @@
+"""`irtjax.fit`."""
+
+import warnings
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from irtjax.data.read import read
+from irtjax.data.responses import Responses
+from irtjax.errors import ConvergenceWarning, InputError, unknown
+from irtjax.estimators.covariance import DENSE_LIMIT, Covariance, covariance, fits_densely
+from irtjax.estimators.driver import Solution, maximise
+from irtjax.estimators.em import EM
+from irtjax.estimators.lbfgs import LBFGS
+from irtjax.estimators.newton import Newton
+from irtjax.model.chunks import MISSING
+from irtjax.numerics.programs import in_float64
+from irtjax.workflow.diagnose import statuses
+from irtjax.workflow.notes import data_notes, model_notes, shortfall
+from irtjax.workflow.progress import ProgressBar
+from irtjax.workflow.record import Record, Statistics
+from irtjax.workflow.result import Fit
+from irtjax.workflow.setup import Setup, set_up
+
+_OPTIMIZERS = {"em": EM(), "newton": Newton(), "lbfgs": LBFGS()}
+_MOST_HERMITE_NODES = 301
+
+
+@in_float64
+def fit(
+    data: Any,
+    model: Any = "auto",
+    *,
+    method: str = "mml",
+    priors: Any = "auto",
+    se: bool = True,
+    fixed: Any = None,
+    equal: Any = None,
+    start: Any = None,
+    optimizer: str = "em",
+    quadrature: int | str = "auto",
+    max_iter: int = 1000,
+    progress: bool | None = None,
+    **reading: Any,
+) -> Fit:
+    """Calibrate items by marginal maximum likelihood, or by the posterior mode under priors.
+
+    Args:
+        data: Responses, or anything that `irtjax.read` takes.
+        model: A name, a family, or a mapping from item to either. The names are `rasch`, `1pl`,
+            `2pl`, `3pl`, `4pl`, `ogive`, `pcm`, `rsm`, `gpcm`, `grm` and `nominal`. `auto` is the
+            2PL for right/wrong items and the GPCM for items that are declared ordered.
+        method: `mml`.
+        priors: None for plain maximum likelihood, or densities by parameter, which replace all
+            defaults. `auto` gives priors to families with asymptotes and to items that diverge.
+        se: Whether to compute standard errors.
+        fixed: Values to hold: a bank, a table by item, a mapping such as `{"c": 0.25}`, or a list
+            of these. Items that are fixed whole set the scale, and the population is estimated.
+        equal: Parameters that all items share, or a mapping from parameter to sets of items.
+        start: Starting values, in the same forms as `fixed`.
+        optimizer: `em`, `newton` or `lbfgs`. All reach the same optimum.
+        quadrature: `auto` follows the test. A number asks for that many Gauss–Hermite nodes.
+        max_iter: The most passes over the data.
+        progress: Whether to show a progress bar; by default, for long fits on a terminal.
+        reading: Options of `irtjax.read`, such as `key=`.
+
+    Raises:
+        InputError: With the cause and the remedy, for data or options that cannot be used.
+
+    Warns:
+        ConvergenceWarning: If the result is not the exact maximum.
+    """
+    hermite = _hermite_nodes(quadrature)
+    if str(method).lower() != "mml":
+        raise unknown("method", method, ["mml"])
+    if str(optimizer).lower() not in _OPTIMIZERS:
+        raise unknown("optimizer", optimizer, _OPTIMIZERS)
+    if not isinstance(max_iter, Integral) or max_iter < 1:
+        raise InputError(f"max_iter= must be a whole number from 1 up, not {max_iter!r}.")
+    responses = read(data, **reading)
+    setup = set_up(responses, model, priors, fixed, equal, start)
+    if optimizer.lower() == "newton" and not fits_densely(setup.problem):
+        raise InputError(f"optimizer='newton' takes at most {DENSE_LIMIT:,} parameters. Use 'em'.")
+
+    with ProgressBar(progress) as bar:
+        solution = maximise(
+            *(
+                setup.problem,
+                setup.given,
+                setup.data.codes,
+                responses.counts,
+                setup.data.totals,
+                setup.sample,
+            ),
+            optimizer=_OPTIMIZERS[optimizer.lower()],
+            hermite=hermite,
+            max_iter=max_iter,
+            report=bar.report,
+        )
+        spread = covariance(solution) if se else None
+
+    failure = warning = shortfall(solution, max_iter, hermite)
+    if failure is None and not solution.integrated:
+        warning = (
+            f"{hermite} Gauss–Hermite nodes leave an error of about {solution.integration_error:.2g} "
+            "in the log-likelihood. Leave quadrature= at 'auto' for the exact one."
+        )
+    if warning:
+        warnings.warn(warning, ConvergenceWarning, stacklevel=3)
+    record = _record(responses, setup, solution, spread, failure is None, warning)
+    joint = None if spread is None or spread.joint is None else (setup.problem.map, spread.joint)
+    return Fit(record, responses, joint)
+
+
+def _hermite_nodes(quadrature: Any) -> int | None:
+    if isinstance(quadrature, Integral) and 2 <= quadrature <= _MOST_HERMITE_NODES:
+        return int(quadrature)
+    if quadrature is None or quadrature == "auto":
+        return None
+    raise InputError(
+        f"quadrature= takes 'auto' or a number of Gauss–Hermite nodes from 2 to "
+        f"{_MOST_HERMITE_NODES}, not {quadrature!r}."
+    )
+
+
+def _record(
+    data: Responses,
+    setup: Setup,
+    solution: Solution,
+    spread: Covariance | None,
+    converged: bool,
+    warning: str | None,
+) -> Record:
+    n_persons = data.n_persons
+    if setup.totals.sum(axis=1).max() < n_persons:
+        answered = (setup.data.codes != MISSING).any(axis=0)
+        n_persons = round(answered.sum() if data.counts is None else data.counts @ answered)
+    notes = [
+        *filter(None, [warning]),
+        *data_notes(data, setup, n_persons),
+        *model_notes(setup, solution, spread),
+    ]
+    statistics = Statistics(
+        loglik=float(solution.expected.loglik),
+        log_posterior=solution.log_posterior,
+        converged=converged,
+        n_parameters=int(setup.problem.map.free.sum()),
+        n_persons=n_persons,
+        n_missing=data.n_missing,
+        n_passes=solution.n_passes,
+        n_nodes=len(solution.grid.nodes),
+        integration_error=float(solution.integration_error),
+        notes=tuple(notes),
+    )
+    errors = None
+    if spread is not None:
+        mean, log_sd = np.sqrt(abs(np.diag(spread.population)))
+        errors = float(mean), float(2 * solution.population.variance * log_sd)
+    return Record(
+        *(data.codebook, solution.items, solution.population, setup.table),
+        setup.totals.sum(axis=1).round().astype(int),
+        statuses(data, setup, solution, spread),
+        None if spread is None else spread.by_item,
+        *(errors, statistics),
+    )

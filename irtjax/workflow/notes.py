@@ -1,0 +1,106 @@
+"""What a fit assumed, and what a reader of its results should know."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from irtjax.data.responses import Responses
+from irtjax.errors import listing
+from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
+from irtjax.estimators.driver import Solution
+from irtjax.model.chunks import MISSING
+from irtjax.workflow.setup import Setup
+from irtjax.workflow.specify import FIRST_CODE
+
+
+def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
+    yield from data.notes
+    if n_omitted := round(data.tally[:, 0].sum()):
+        ways = {"missing" if category == MISSING else "wrong" for category in setup.labelled[:, 0]}
+        yield f"{n_omitted:,} omitted responses count as {' or '.join(sorted(ways))}."
+    if silent := data.n_persons - n_persons:
+        yield f"{silent:,} of the persons gave no usable response and have no effect on the fit."
+    yield from _odd_columns(data)
+    if len(sets := _linked_sets(setup)) > 1:
+        shown = listing((f"[{listing((data.items[i] for i in each), 2)}]" for each in sets), 4)
+        yield (
+            f"No person links these sets of items: {shown}. They are on one scale only if those "
+            "who took each are samples of the same population."
+        )
+
+
+def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None) -> Iterator[str]:
+    priors, named = solution.problem.priors, {}
+    for block in solution.items.blocks:
+        for parameter, at in block.slots():
+            if priors.weights[block.columns, at].any():
+                for prior, reported in priors.on(parameter):
+                    named[
+                        f"{parameter.reported_name if reported else parameter.name} ~ {prior!r}"
+                    ] = None
+    if named:
+        everywhere = setup.problem.priors.weights.any()
+        yield f"Priors{'' if everywhere else ' on the items that diverge'}: {', '.join(named)}."
+    if solution.divergence.variance:
+        way = "0" if solution.population.variance < 1 else "infinity"  # type: ignore[operator]
+        held = "a prior holds it" if priors.densities is None else "it was stopped on the way"
+        yield f"The variance of ability tends to {way}; {held}. The items may not measure one trait."
+    if setup.anchored and setup.problem.map.free[-2:].any():
+        yield "The fixed items set the scale, so the population is estimated."
+    if covariance is not None and covariance.population_unidentified:
+        yield "The population's parameters are not identified."
+    if covariance is not None and covariance.joint is None:
+        yield (
+            f"With more than {DENSE_LIMIT:,} parameters, standard errors come from each item's own "
+            "information and the uncertainty of the scale."
+        )
+
+
+def shortfall(solution: Solution, max_iter: int, hermite: int | None) -> str | None:
+    """Why the result is not the exact maximum, and what to do, or None if it is."""
+    divergence = solution.divergence
+    if solution.problem.priors.densities is not None and (
+        divergence.items.any() or divergence.variance
+    ):
+        return "Some estimates diverge, so there is no finite maximum. Pass priors='auto' to hold them."
+    if not solution.stationary and solution.n_passes >= max_iter:
+        return f"The fit had not converged at max_iter={max_iter}. Raise max_iter=, or add priors=."
+    if not solution.stationary:
+        return "The fit stalled short of a maximum. Try optimizer='newton', priors= or other start= values."
+    if not solution.integrated and hermite is None:
+        return (
+            f"The finest grid leaves an error of about {solution.integration_error:.2g} in the "
+            "log-likelihood. Hold the steepest items with priors=."
+        )
+    return None
+
+
+def _odd_columns(data: Responses) -> Iterator[str]:
+    """Columns with a code that most lack, as a background variable among the items would have."""
+    occurs = data.tally[:, FIRST_CODE:] > 0
+    (scale, n_alike), *_ = Counter(item.labels for item in data.codebook.items).most_common(1)
+    if 2 * n_alike <= len(occurs):
+        return
+    alike = np.array([item.labels == scale for item in data.codebook.items])
+    rare = 2 * occurs[alike].sum(axis=0) < n_alike
+    odd = np.flatnonzero(~alike | occurs[:, rare].any(axis=1))
+    if 0 < 2 * len(odd) <= len(occurs):
+        yield f"The codes of {listing(data.items[i] for i in odd)} differ from the other items'."
+
+
+def _linked_sets(setup: Setup) -> list[np.ndarray]:
+    """The sets of items that persons connect. A sample usually shows that there is only one."""
+    wanted = setup.data.totals.any(axis=1)
+    for codes in (setup.sample[0], setup.data.codes):
+        seen, left, sets = codes != MISSING, wanted.copy(), []
+        while left.any() and len(sets) < 20:
+            reached = frontier = np.arange(len(left)) == left.argmax()
+            while frontier.any() and (left := left & ~reached).any():
+                persons = seen[frontier].any(axis=0)
+                frontier = left & (seen & persons).any(axis=1)
+                reached = reached | frontier
+            sets.append(np.flatnonzero(reached))
+        if len(sets) < 2:
+            break
+    return sets

@@ -1,0 +1,66 @@
+"""Scores for persons, as a table."""
+
+import numpy as np
+import pandas as pd
+
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError, listing, unknown
+from irtjax.model import scores
+from irtjax.model.chunks import MISSING
+from irtjax.model.items import Items
+from irtjax.model.model import UNKNOWN
+from irtjax.model.population import Population
+from irtjax.model.shards import Shards
+from irtjax.model.summed_scores import summed_score_eap
+from irtjax.numerics.programs import in_float64
+from irtjax.workflow.specify import categorise
+
+_BY_PATTERN = {
+    "eap": scores.eap,
+    "map": scores.posterior_mode,
+    "ml": scores.maximum_likelihood,
+    "wle": scores.weighted_likelihood,
+}
+METHODS = (*_BY_PATTERN, "eap-sum")
+_STATUSES = ["ok", "no responses", "no finite estimate"]
+
+
+@in_float64
+def score(
+    items: Items,
+    population: Population,
+    table: np.ndarray,
+    data: Responses,
+    method: str,
+    unseen: str,
+) -> pd.DataFrame:
+    name = str(method).lower().replace("_", "-")
+    if name not in METHODS:
+        raise unknown("scoring method", method, METHODS)
+    if unseen not in ("refuse", "missing"):
+        raise unknown("value of unseen=", unseen, ("refuse", "missing"))
+    if unseen == "refuse":
+        _refuse_unseen(data, table)
+    codes, totals = categorise(data, table, items.n_categories)
+    if name in _BY_PATTERN:
+        theta, se = _BY_PATTERN[name](items, population, Shards.of(codes, None, totals))
+    else:
+        theta, se = summed_score_eap(items, population, codes)
+    n = np.full(len(data), len(codes))
+    if codes.min() == MISSING:
+        n = (codes != MISSING).sum(axis=0, dtype=np.int32).astype(int)
+        theta, se = np.where(n > 0, theta, np.nan), np.where(n > 0, se, np.nan)
+    status = pd.Categorical.from_codes(((n == 0) + 2 * np.isinf(theta)).astype(np.int8), _STATUSES)
+    return pd.DataFrame({"theta": theta, "se": se, "n": n, "status": status}, data.ids, copy=False)
+
+
+def _refuse_unseen(data: Responses, table: np.ndarray) -> None:
+    found = []
+    for item, column in zip(*np.nonzero((table == UNKNOWN) & (data.tally > 0)), strict=True):
+        codes = [listing(data.codebook.omitted), None, *data.codebook.items[item].labels]
+        found.append(f"code {codes[column]} of {data.items[item]}")
+    if found:
+        raise InputError(
+            f"Nobody in the calibration gave {listing(found)}, so the bank has no parameters for "
+            "it. Pass unseen='missing' to score without those responses."
+        )

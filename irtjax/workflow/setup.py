@@ -1,0 +1,90 @@
+"""Everything that is decided before the first pass: the problem, its start and its data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError, listing
+from irtjax.estimators.start import sample_of
+from irtjax.families.base import Family
+from irtjax.families.constants import Constants
+from irtjax.model.chunks import MISSING
+from irtjax.model.items import Items
+from irtjax.model.model import UNKNOWN
+from irtjax.model.problem import Priors, Problem
+from irtjax.workflow.anchors import Anchors
+from irtjax.workflow.constraints import constrain
+from irtjax.workflow.specify import (
+    Categorised,
+    categorise,
+    category_scores,
+    category_table,
+    category_totals,
+    choose_families,
+)
+
+
+class Setup(NamedTuple):
+    """`totals` counts the responses of every item, also of those that take no part in the fit."""
+
+    problem: Problem
+    given: np.ndarray
+    table: np.ndarray
+    labelled: np.ndarray
+    data: Categorised
+    sample: tuple[np.ndarray, np.ndarray]
+    totals: np.ndarray
+    anchored: bool
+
+
+def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, start: Any) -> Setup:
+    held, begun = Anchors(fixed, data, "fixed="), Anchors(start, data, "start=")
+    families = choose_families(data, model, held.families())
+    labelled = held.align(category_table(data, families), families)
+    fixed_values, start_values = held.values(families), begun.values(families)
+    tops = fixed_values.top_categories()
+    width = int(max(2, labelled.max() + 1, tops.max() + 1))
+    totals = category_totals(data, labelled, width)
+
+    mask = (totals > 0) | ((tops > 0)[:, None] & (np.arange(width) <= tops[:, None]))
+    mask = held.widen(mask)
+    # An item with one category says nothing about ability, and its parameters are infinite.
+    mask &= (mask.sum(axis=1) > 1)[:, None]
+    _share_categories(mask, families)
+    if not mask.any():
+        raise InputError("No item has two different responses, so there is nothing to estimate.")
+    in_use = np.take_along_axis(mask, labelled.clip(0).astype(np.intp), axis=1)
+    table = np.where((labelled < 0) | in_use, labelled, UNKNOWN).astype(np.int8)
+    table[~mask.any(axis=1)] = MISSING
+
+    categorised = categorise(data, table, width)
+    sample = sample_of(categorised.codes, data.counts)
+    items = Items.of(
+        families, Constants.of(mask, category_scores(data, families, totals, sample[0]))
+    )
+    parameter_map, given, anchored = constrain(items, data.items, fixed_values, equal, start_values)
+    problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
+    if undetermined(problem) and not problem.priors.weights.any():
+        names = listing(name for name, row in zip(data.items, mask, strict=True) if row.any())
+        raise InputError(
+            f"The model is not identified: it has {parameter_map.free.sum()} parameters, more than "
+            f"the response patterns of {names} can determine. Use more items, a simpler model=, "
+            "fixed= or priors=."
+        )
+    categorised = categorised._replace(totals=categorised.totals[:, : items.n_categories])
+    return Setup(problem, given, table, labelled, categorised, sample, totals, anchored)
+
+
+def undetermined(problem: Problem) -> bool:
+    """Whether there are more parameters than free cells in the table of response patterns."""
+    log_cells = np.log(problem.items.mask().sum(axis=1).clip(1)).sum()
+    return bool(np.log(problem.map.free.sum() + 1) > log_cells + 1e-9)
+
+
+def _share_categories(mask: np.ndarray, families: list[Family]) -> None:
+    """Items that share thresholds share one list of categories."""
+    for family in {id(family): family for family in families}.values():
+        if any(parameter.shared and parameter.per for parameter in family.parameters):
+            members = np.array([each == family for each in families]) & mask.any(axis=1)
+            mask[members] = mask[members].any(axis=0)

@@ -1,0 +1,71 @@
+"""`irtjax.simulate`."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtjax.errors import InputError
+from irtjax.model import model as traceable
+from irtjax.numerics.programs import in_float64, program
+from irtjax.workflow.bank import Bank, abilities
+from irtjax.workflow.loading import bank, is_bank_file, load
+
+_CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
+_draw = program(traceable.simulate)
+
+
+@in_float64
+def simulate(
+    source: Any,
+    n: int | None = None,
+    *,
+    theta: Any = None,
+    model: Any = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Simulated responses, written in the bank's own codes, so that it can score them.
+
+    Items with a key get raw options. Under a right/wrong model the wrong ones are equally likely.
+    The key is kept in the frame's `attrs`, where `irtjax.read` finds it.
+
+    Args:
+        source: A fit, a bank, the path of a saved one, or a table that `irtjax.bank` takes.
+        n: How many persons to draw from the bank's population.
+        theta: Their abilities, in place of `n`.
+        model: The model of a table of parameters.
+        seed: The same seed gives the same responses.
+    """
+    if not isinstance(source, Bank):
+        source = load(source) if is_bank_file(source) else bank(source, model)
+    if (n is None) == (theta is None) or (n is not None and (not isinstance(n, Integral) or n < 1)):
+        raise InputError("Give either n, a number of persons from 1 up, or their abilities theta=.")
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise InputError(f"seed= must be a whole number from 0 up, not {seed!r}.")
+    record, random = source.record, np.random.default_rng(seed)
+    if theta is None:
+        theta = random.normal(record.population.mean, np.sqrt(record.population.variance), n)  # type: ignore[arg-type]
+    theta = abilities(theta)
+    rows = int(np.clip(_CELLS // len(record.families), 1, 4096))
+    parts = np.pad(theta, (0, -len(theta) % rows)).reshape(-1, rows)
+    keys = random.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
+    codes = np.concatenate([_draw(source.model, *pair) for pair in zip(keys, parts, strict=True)])
+
+    columns, key = {}, {}
+    for name, item, row in zip(
+        record.codebook.names, record.codebook.items, codes[: len(theta)].T, strict=True
+    ):
+        written = [str(each[0]) if isinstance(each[0], str) else each[0] for each in item.written()]
+        values = pd.Series(written).to_numpy() if row.min() >= 0 else np.array([np.nan])
+        columns[name] = _narrow(values)[row]
+        if item.key:
+            key[name] = [written[place] for place in item.key]
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(theta), name="id"), copy=False)
+    frame.attrs.update({"key": key} if key else {})
+    return frame
+
+
+def _narrow(values: np.ndarray) -> np.ndarray:
+    small = values.dtype.kind == "i" and abs(values).max() < 128
+    return values.astype(np.int8) if small else values

@@ -1,0 +1,160 @@
+"""From responses and a `model=` argument to families, and to the category that each code counts as."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irtjax.data.cells import remap
+from irtjax.data.codebook import ItemCodes
+from irtjax.data.labels import Name, by_position
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError, listing
+from irtjax.families.base import Family
+from irtjax.families.catalog import FAMILIES, as_family
+from irtjax.model.chunks import MISSING
+from irtjax.model.model import OMITTED, UNKNOWN
+
+FIRST_CODE = -OMITTED  # the column of code 0 in a table by code
+
+
+def choose_families(data: Responses, model: Any, held: Mapping[int, Family]) -> list[Family]:
+    """`held` are the families of items that a bank anchors; `"auto"` keeps them."""
+    names, items = data.items, data.codebook.items
+    if isinstance(model, Mapping):
+        given = by_position(model, names, "model=")
+        wanted = [given.get(position, "auto") for position in range(len(names))]
+    else:
+        wanted = [model if isinstance(model, str) else as_family(model)] * len(names)
+    families, unclear = [], []
+    for position, (choice, item) in enumerate(zip(wanted, items, strict=True)):
+        if not (isinstance(choice, str) and choice.strip().lower() == "auto"):
+            families.append(as_family(choice))
+        elif position in held:
+            families.append(held[position])
+        elif item.key or len(item.labels) <= 2:
+            families.append(FAMILIES["2pl"])
+        elif item.order == "declared":
+            families.append(FAMILIES["gpcm"])
+        else:
+            unclear.append(position)
+    if unclear:
+        raise InputError(
+            f"The codes of {_beyond_two(data, unclear)} could be options, partial credit or "
+            "ratings. For options pass key=. For credit or ratings pass model=, such as 'gpcm' or "
+            "'grm'. If a column is not an item, name the items with items=."
+        )
+    return families
+
+
+def category_table(data: Responses, families: list[Family]) -> np.ndarray:
+    """`[item, code + 2]`: the category of each code under each item's family."""
+    items, occurs = data.codebook.items, data.tally[:, FIRST_CODE:] > 0
+    table = np.full(data.tally.shape, UNKNOWN, np.int8)
+    table[:, :FIRST_CODE] = 0, MISSING
+    scales: dict[tuple, list[int]] = {}
+    unordered = []
+    for position, (item, family) in enumerate(zip(items, families, strict=True)):
+        row = table[position, FIRST_CODE : FIRST_CODE + len(item.labels)]
+        if family.responses == "options":
+            table[position, 0], row[:] = MISSING, range(len(row))
+        elif item.key:
+            row[:] = [place in item.key for place in range(len(row))]
+        elif item.order == "none":
+            unordered.append(position)
+        else:
+            scales.setdefault((family.responses, item.labels, item.order), []).append(position)
+    if unordered:
+        raise InputError(
+            f"The codes of {listing(data.items[i] for i in unordered)} "
+            f"({listing(items[unordered[0]].labels)}) have no order. If they are options, pass key= "
+            "or an option model ('nominal'). If they are ordered, list them from lowest to highest "
+            "in categories=. If a column is not an item, name the items with items=."
+        )
+    for (responses, labels, order), members in scales.items():
+        # A model's own items set its origin, so that 0/1 items can sit beside ratings from 1.
+        used = np.flatnonzero(occurs[members].any(axis=0))
+        if responses == "ordered":
+            places = np.arange(0 if order == "declared" else used[:1].sum(), len(labels))
+        elif len(used) > 2:
+            raise InputError(
+                f"The codes of {_beyond_two(data, members)} are not just wrong and right, as "
+                f"{families[members[0]].name} needs. If they are options, pass key= or an option "
+                "model ('nominal'); if they are ordered, a model such as 'pcm' or 'grm'. If a code "
+                "means no answer, pass missing=. If a column is not an item, pass items=."
+            )
+        else:
+            places = used if len(used) == 2 else np.arange(len(labels))[:2]
+        table[np.ix_(members, FIRST_CODE + places)] = np.arange(len(places))
+    return table
+
+
+class Categorised(NamedTuple):
+    """Responses as `[item, person]` categories, with the count of each category."""
+
+    codes: np.ndarray
+    totals: np.ndarray
+
+
+def categorise(data: Responses, table: np.ndarray, width: int) -> Categorised:
+    """`table` may know no category only for codes that do not occur."""
+    occurs = data.tally > 0 if data.counts is None else np.ones(table.shape, bool)
+    codes = remap(data.by_item, np.maximum(table, MISSING), occurs, OMITTED)
+    return Categorised(codes, category_totals(data, table, width))
+
+
+def category_totals(data: Responses, table: np.ndarray, width: int) -> np.ndarray:
+    return np.stack([(data.tally * (table == k)).sum(axis=1) for k in range(width)], 1, dtype=float)
+
+
+def category_scores(
+    data: Responses, families: list[Family], totals: np.ndarray, sample: np.ndarray
+) -> np.ndarray:
+    """The credit for each category. It sets the direction of the scale and the summed score.
+
+    Options with no key are scored by their order or by the most popular one, whichever makes the
+    more consistent test.
+    """
+    scores = np.tile(np.arange(totals.shape[1]), (len(totals), 1))
+    unkeyed = []
+    for position, (item, family) in enumerate(zip(data.codebook.items, families, strict=True)):
+        if family.responses == "options" and item.key:
+            scores[position] = np.isin(scores[position], item.key)
+        elif family.responses == "options" and item.order != "declared":
+            unkeyed.append(position)
+    if not unkeyed:
+        return scores
+    popular = scores.copy()
+    popular[unkeyed] = scores[unkeyed] == totals[unkeyed].argmax(axis=1, keepdims=True)
+
+    def consistency(scores: np.ndarray) -> float:
+        centred = centred_scores(scores, sample)
+        return np.square(centred.sum(axis=0)).sum() / (np.square(centred).sum() + 1e-9)
+
+    return max(scores, popular, key=consistency)
+
+
+def centred_scores(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each response's credit less its item's mean, and 0 where it is missing."""
+    seen = codes != MISSING
+    credit = np.take_along_axis(scores.astype(np.float32), codes.astype(np.intp), axis=1) * seen
+    return credit - seen * (credit.sum(axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None]
+
+
+def category_labels(item: ItemCodes, family: Family, row: np.ndarray) -> dict[int, Name | float]:
+    """What to call each category of an item: its code, or 0 and 1 where a key scores it."""
+    if item.key and family.responses != "options":
+        return {0: 0, 1: 1}
+    pairs = zip(row[FIRST_CODE:].tolist(), item.labels, strict=False)
+    return {k: str(code) if isinstance(code, str) else code for k, code in pairs if k >= 0}
+
+
+def _beyond_two(data: Responses, members: list[int]) -> str:
+    """The items with a code other than the two most common, and all their codes."""
+    counts = data.tally[members, FIRST_CODE:]
+    others = np.argsort(-counts.sum(axis=0), kind="stable")[2:]
+    culprits = [members[i] for i in np.flatnonzero(counts[:, others].any(axis=1))] or members
+    labels = data.codebook.items[culprits[0]].labels
+    occurs = data.tally[culprits, FIRST_CODE:].any(axis=0)
+    codes = [code for code, used in zip(labels, occurs, strict=False) if used]
+    return f"{listing(data.items[i] for i in culprits)} ({listing(codes, 10)})"

@@ -1,0 +1,76 @@
+"""A fit on one screen."""
+
+import textwrap
+from collections import Counter
+
+import pandas as pd
+
+from irtjax.errors import listing
+from irtjax.workflow.bank import Bank
+from irtjax.workflow.record import Statistics
+
+_WIDTH, _MOST_ROWS = 96, 10
+
+
+def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
+    items, population = bank.items, bank.population.iloc[0]
+    models = Counter(items["model"])
+    title = (
+        ", ".join(f"{n} {name}" for name, n in models.items())
+        if len(models) > 1
+        else next(iter(models))
+    )
+    with_priors = abs(statistics.log_posterior - statistics.loglik) > 1e-9
+    method = "Bayes modal estimation" if with_priors else "marginal maximum likelihood"
+    outcome = "Converged" if statistics.converged else "NOT CONVERGED"
+    lines = [
+        f"Model       {title}, by {method}",
+        f"Data        {statistics.n_persons:,} persons, {len(items):,} items, "
+        f"{statistics.n_missing:,} missing responses",
+        f"Columns     {_span(list(items.index))}",
+        f"Fit         log-likelihood {statistics.loglik:.2f}, {statistics.n_parameters:,} parameters, "
+        f"AIC {aic:.1f}, BIC {bic:.1f}",
+        f"Estimation  {outcome} after {statistics.n_passes} passes on {statistics.n_nodes} nodes",
+        f"Ability     mean {_with_error(population, 'mean')}, variance {_with_error(population, 'variance')}",
+    ]
+    spread = _spread(bank.options if items.shape[1] == 3 else items)
+    if len(spread):
+        lines += ["", spread.to_string(float_format="{:.2f}".format, col_space=8)]
+    flagged = items.loc[items["status"] != "ok", "status"]
+    if len(flagged):
+        width = max(len(str(name)) for name in flagged.index[:_MOST_ROWS])
+        lines += ["", "Items that need a look"]
+        lines += [f"  {name!s:{width}}  {status}" for name, status in flagged[:_MOST_ROWS].items()]
+        lines += [f"  and {len(flagged) - _MOST_ROWS:,} more"] * (len(flagged) > _MOST_ROWS)
+    if statistics.notes:
+        lines += ["", "Notes"]
+        for note in statistics.notes:
+            lines += textwrap.wrap(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+    return "\n".join(map(printable, "\n".join(lines).split("\n")))
+
+
+def printable(line: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def _span(names: list) -> str:
+    return (
+        listing(names, 10)
+        if len(names) <= 10
+        else f"{listing(names[:4])} ... {listing(names[-3:])}"
+    )
+
+
+def _with_error(row: pd.Series, name: str) -> str:
+    error = row.get(f"{name}_se", 0)
+    return (
+        f"{row[name]:.3f} (SE {error:.3f})" if error else f"{row[name]:.3f}".rstrip("0").rstrip(".")
+    )
+
+
+def _spread(table: pd.DataFrame) -> pd.DataFrame:
+    """The lowest, median and highest of each kind of parameter."""
+    columns = [c for c in table if c not in ("model", "n", "status") and not c.endswith("_se")][:8]
+    kept = table[columns].dropna(axis=1, how="all")
+    return pd.DataFrame({"lowest": kept.min(), "median": kept.median(), "highest": kept.max()})

@@ -1,0 +1,123 @@
+"""Parameters in their reported form, with standard errors by the delta method, as tables."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+
+from irtjax.data.labels import Name
+from irtjax.model.items import Block, Items
+from irtjax.numerics.programs import in_float64, program
+
+_FIRST_COLUMNS = {"a": 0, "b": 1, "c": 2, "u": 3}
+
+
+class Quantity(NamedTuple):
+    """One reported quantity of a block's items, as `[item, entry]` arrays that are NaN if unused."""
+
+    name: str
+    per: str | None
+    shared: bool
+    columns: np.ndarray
+    estimates: np.ndarray
+    errors: np.ndarray | None
+
+
+class Reported:
+    """Every reported quantity of a test. `covariance` is `[item, slot, slot]`, or None."""
+
+    @in_float64
+    def __init__(self, items: Items, covariance: np.ndarray | None) -> None:
+        self._n_items, self._has_errors = items.n_items, covariance is not None
+        self.quantities: list[Quantity] = []
+        self.jacobians = np.zeros((items.n_items, items.n_slots, items.n_slots))
+        for block, (own, derived) in zip(items.blocks, jax.device_get(_report(items)), strict=True):
+            size = block.n_slots
+            within = None if covariance is None else covariance[block.columns, :size, :size]
+            self.jacobians[block.columns, :size, :size] = own[1]
+            for p, at in block.slots():
+                parts = own[0][:, at], own[1][:, at], within, p.active(block.constants)
+                self.quantities.append(
+                    Quantity(p.reported_name, p.per, p.shared, block.columns, *_delta(*parts))
+                )
+            steps = block.constants.steps > 0
+            for name, (value, jacobian) in derived.items():
+                per, active = (
+                    ("step", steps) if value.ndim > 1 else (None, steps.any(axis=1)[:, None])
+                )
+                value, jacobian = value.reshape(active.shape), jacobian.reshape(*active.shape, size)
+                self.quantities.append(
+                    Quantity(
+                        name, per, False, block.columns, *_delta(value, jacobian, within, active)
+                    )
+                )
+
+    def item_columns(self) -> dict[str, np.ndarray]:
+        """Scalars first, then vectors by step as `b1`, `b2`..., each followed by its error."""
+        columns: dict[str, np.ndarray] = {}
+        wanted = [q for q in self.quantities if q.per is None or (q.per == "step" and not q.shared)]
+        for q in sorted(wanted, key=lambda q: (q.per is not None, _FIRST_COLUMNS.get(q.name, 4))):
+            for k in range(q.estimates.shape[1]):
+                for name, values in self._with_errors(f"{q.name}{k + 1 if q.per else ''}", q):
+                    columns.setdefault(name, np.full(self._n_items, np.nan))[q.columns] = values[
+                        :, k
+                    ]
+        return columns
+
+    def options(self, names: Sequence[Name], labels: Sequence[dict[int, Any]]) -> pd.DataFrame:
+        rows: dict[tuple[int, int], dict[str, float]] = {}
+        for q in (q for q in self.quantities if q.per == "category"):
+            for name, values in self._with_errors(q.name, q):
+                for row, k in zip(*np.nonzero(~np.isnan(q.estimates)), strict=True):
+                    rows.setdefault((q.columns[row], k), {})[name] = values[row, k]
+        cells = sorted(rows)
+        index = [[names[i] for i, _ in cells], [labels[i][k] for i, k in cells]]
+        index = pd.MultiIndex.from_arrays(index, names=["item", "option"])
+        return pd.DataFrame([rows[cell] for cell in cells], index)
+
+    def shared(self) -> pd.DataFrame:
+        rows = []
+        for q in (q for q in self.quantities if q.shared):
+            for k in np.flatnonzero(~np.isnan(q.estimates).all(axis=0)):
+                row = np.isnan(q.estimates[:, k]).argmin()
+                error = np.nan if q.errors is None else q.errors[row, k]
+                rows.append((q.name, int(k) + 1 if q.per else "all", q.estimates[row, k], error))
+        table = pd.DataFrame(rows, columns=["parameter", "level", "estimate", "se"])
+        return table.set_index(["parameter", "level"]).iloc[:, : 1 + self._has_errors]
+
+    def _with_errors(self, name: str, quantity: Quantity) -> Iterator[tuple[str, np.ndarray]]:
+        yield name, quantity.estimates
+        if quantity.errors is not None:
+            yield f"{name}_se", quantity.errors
+
+
+def _delta(
+    values: np.ndarray, jacobian: np.ndarray, covariance: np.ndarray | None, active: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    estimates = np.where(active, values + 0.0, np.nan)
+    if covariance is None:
+        return estimates, None
+    with np.errstate(invalid="ignore"):
+        variance = ((jacobian @ covariance) * jacobian).sum(axis=-1)
+        # What cancels to rounding, as for a fixed difficulty under a free slope, is exactly 0.
+        gross = ((abs(jacobian) @ abs(covariance)) * abs(jacobian)).sum(axis=-1)
+        errors = np.sqrt(np.where(abs(variance) < 1e-13 * gross, 0, variance))
+    return estimates, np.where(active, errors, np.nan)
+
+
+@program
+def _report(items: Items) -> list[tuple[tuple[Array, Array], dict[str, tuple[Array, Array]]]]:
+    def for_item(item: Block) -> tuple:
+        def quantities(vector: Array) -> tuple[Array, dict[str, Array]]:
+            moved = item.with_vector(vector)
+            derived = item.family.derived(moved.params, item.constants)
+            return moved.reported(), {name: jnp.asarray(v, float) for name, v in derived.items()}
+
+        values, jacobians = quantities(item.vector()), jax.jacfwd(quantities)(item.vector())
+        return jax.tree.map(lambda *pair: pair, values, jacobians)
+
+    return [jax.vmap(for_item)(block) for block in items.blocks]
