@@ -29,8 +29,8 @@ _OUTPUTS = ("items.csv", "scores.csv", "options.csv", "shared.csv", "model.json"
 @listed(
     "--model",
     "NAME",
-    "rasch, 1pl, 2pl, 3pl, 4pl, ogive, pcm, rsm, gpcm, grm or nominal. Add ITEM=NAME for items that "
-    "differ. By default, 2pl for right/wrong items.",
+    "rasch, 1pl, 2pl, 3pl, 4pl, ogive, pcm, rsm, gpcm, grm or nominal. Add ITEM=NAME for items "
+    "that differ. By default, 2pl for right/wrong items.",
 )
 @click.option("--key", metavar="FILE", help="The right answers, in the columns item and key.")
 @click.option(

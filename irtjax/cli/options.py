@@ -55,7 +55,11 @@ def parse_priors(texts: tuple[str, ...]) -> Any:
     """`auto`, `none`, or densities such as `a=lognormal(0,0.5)`."""
     if len(texts) == 1 and texts[0].lower() in ("auto", "none"):
         return "auto" if texts[0].lower() == "auto" else None
-    densities = {"normal": irtjax.Normal, "lognormal": irtjax.LogNormal, "beta": irtjax.Beta}
+    densities: dict[str, Any] = {
+        "normal": irtjax.Normal,
+        "lognormal": irtjax.LogNormal,
+        "beta": irtjax.Beta,
+    }
     number, priors = r"([-+]?(?:\d+\.?\d*|\.\d+))", {}
     for text in re.split(r"(?<=\)),", ",".join(texts).lower().replace(" ", "")):
         match = re.fullmatch(rf"(\w+)=({'|'.join(densities)})\({number},{number}\)", text)

@@ -54,7 +54,7 @@ def in_flags(message: str) -> str:
 def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
     """Refuse, before any work, to write over a file that is read."""
     existing = [
-        Path(each) for each in inputs if isinstance(each, str | Path) and os.path.exists(each)
+        each for each in inputs if isinstance(each, str | Path) and os.access(each, os.F_OK)
     ]
     for output in outputs:
         if output.exists() and any(output.samefile(each) for each in existing):
@@ -79,7 +79,7 @@ def _use_compile_cache() -> None:
     """Per user and private, since whoever can write to the cache can run code through it."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         try:
             folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irtjax"
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

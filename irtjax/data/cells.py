@@ -21,10 +21,10 @@ class Column(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """`index[item, person]` points into the column's values; `counts[item, value]` tallies it."""
+    """`indices[item, person]` points into the column's values; `counts[item, value]` tallies it."""
 
     columns: list[Column]
-    index: np.ndarray
+    indices: np.ndarray
     counts: np.ndarray
 
     @classmethod
@@ -35,7 +35,8 @@ class Cells(NamedTuple):
         if found is None:
             index = np.empty(frame.shape[::-1], np.int8)
             columns = [
-                _factorise(*pair, row) for pair, row in zip(frame.items(), index, strict=True)
+                _factorise(name, series, row)
+                for (name, series), row in zip(frame.items(), index, strict=True)
             ]
         else:
             index, values = found
@@ -43,17 +44,15 @@ class Cells(NamedTuple):
         counts = tally(index, max(len(column.values or [0]) for column in columns))
         once = (counts == 1).sum(axis=1)
         for i in np.flatnonzero(2 * once > len(frame)):
-            values = zip(columns[i].values or [], counts[i], strict=False)
-            columns[i] = columns[i]._replace(
-                distinct=all(n < 2 for v, n in values if v is not None)
-            )
+            pairs = zip(columns[i].values or [], counts[i], strict=False)
+            columns[i] = columns[i]._replace(distinct=all(n < 2 for v, n in pairs if v is not None))
         return cls(columns, index, counts)
 
     def take(self, positions: list[int]) -> "Cells":
         if positions == list(range(len(self.columns))):
             return self
         columns = [self.columns[position] for position in positions]
-        return Cells(columns, self.index[positions], self.counts[positions])
+        return Cells(columns, self.indices[positions], self.counts[positions])
 
     def seen(self, position: int) -> dict[Label, int]:
         """How often each code occurs in a column."""

@@ -1,15 +1,18 @@
 """What each item's codes mean. A bank keeps this, and reads new data by it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from irtjax.data.cells import Cells, remap
+from irtjax.data.cells import Cells, remap, tally
 from irtjax.data.labels import Label, Name
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
+
+# Listed by the user; numbers that were recoded or sit beside reversed ones; other numbers; text.
+Order = Literal["declared", "scored", "numeric", "none"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class ItemCodes:
 
     labels: tuple[Label, ...]
     lookup: dict[Label, int]
-    order: Literal["declared", "numeric", "none"]
+    order: Order
     key: tuple[int, ...] = ()
 
     def written(self) -> list[list[Label]]:
@@ -46,30 +49,39 @@ class Codebook:
 
     @property
     def width(self) -> int:
-        return max(len(item.labels) for item in self.items)
+        return max(1, *(len(item.labels) for item in self.items))
 
     def positions(self) -> dict[str, int]:
         return {str(name): position for position, name in enumerate(self.names)}
 
-    def encode(self, cells: Cells, positions: list[int]) -> np.ndarray:
-        """`[item, person]` codes for all items, from cells for those at `positions`."""
-        special = {
+    def encode(
+        self, cells: Cells, positions: list[int], counts: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`[item, person]` codes of all items, and their tally, from the cells at `positions`."""
+        special: dict[Any, int] = {
             None: MISSING,
             **dict.fromkeys(self.missing, MISSING),
             **dict.fromkeys(self.omitted, OMITTED),
         }
         table = np.zeros(cells.counts.shape, np.int8)
         for row, (column, position) in enumerate(zip(cells.columns, positions, strict=True)):
-            item = self.items[position]
-            places = [special.get(value, item.lookup.get(value)) for value in column.values or []]  # type: ignore[arg-type]
+            item, values = self.items[position], column.values or []
+            places = list(map((item.lookup | special).get, values))
             if None in places or column.values is None:
                 _refuse_unknown(cells, row, item, special)
             table[row, : len(places)] = [place or 0 for place in places]
-        codes = remap(cells.index, table, cells.counts > 0)
+        codes = remap(cells.indices, table, cells.counts > 0)
         if positions != list(range(len(self.items))):
             codes, given = np.full((len(self.items), codes.shape[1]), MISSING, np.int8), codes
             codes[positions] = given
-        return _drop_trailing(codes) if self.not_reached else codes
+        if self.not_reached:
+            codes = _drop_trailing(codes)
+        if self.not_reached or counts is not None:
+            return codes, tally(codes, self.width - OMITTED, counts, OMITTED)
+        totals = np.zeros((len(self.items), self.width - OMITTED), int)
+        np.add.at(totals, (np.array(positions)[:, None], table - OMITTED), cells.counts)
+        totals[:, MISSING - OMITTED] += codes.shape[1] - totals.sum(axis=1)
+        return codes, totals
 
 
 def _refuse_unknown(cells: Cells, row: int, item: ItemCodes, special: dict) -> None:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from irtjax.data.cells import MOST_CODES, Cells
-from irtjax.data.codebook import ItemCodes
+from irtjax.data.codebook import ItemCodes, Order
 from irtjax.data.keys import split_answer
-from irtjax.data.labels import Label, Name, as_list, by_position, label, labels, positions
+from irtjax.data.labels import Label, Name, Word, as_list, by_position, label, labels, positions
 from irtjax.data.scales import kind_of, scale_of
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
+
+_YES_OR_NO = {frozenset(map(Word, letters)) for letters in ("TF", "YN")}
 
 
 @dataclass
@@ -23,7 +25,7 @@ class _Draft:
     recode: dict[Label, Label | None]
     key: list[Label]
     scale: tuple[Label, ...] | None
-    order: Any = "declared"
+    order: Order = "declared"
 
 
 def judge(
@@ -87,9 +89,8 @@ def _share_scales(drafts: list[_Draft]) -> None:
     groups: dict[tuple, list[_Draft]] = {}
     for draft in drafts:
         kind = kind_of(draft.seen or dict.fromkeys(draft.key, 1))
-        groups.setdefault((kind, bool(draft.key), kind == "word" and (draft.name,)), []).append(
-            draft
-        )
+        apart = (draft.name,) if kind == "word" else frozenset(draft.seen) in _YES_OR_NO
+        groups.setdefault((kind, bool(draft.key), apart), []).append(draft)
     for (kind, *_), members in groups.items():
         seen = Counter[Label]()
         for draft in members:
@@ -100,7 +101,7 @@ def _share_scales(drafts: list[_Draft]) -> None:
         if strays or len(scale) > MOST_CODES:
             raise _stray_error(strays, scale, members)
         for draft in members:
-            numeric = "declared" if draft.recode else "numeric"
+            numeric: Order = "scored" if draft.recode else "numeric"
             draft.scale, draft.order = scale, numeric if kind == "number" else "none"
 
 
@@ -136,7 +137,7 @@ def _settle(draft: _Draft, reverse: bool, any_reversed: bool) -> ItemCodes:
             f"The key of {draft.name} is {listing(unused)}, but the options in the data are "
             f"{listing(scale, 10)}. Correct the key, or list the options in categories=."
         )
-    order = "declared" if any_reversed and draft.order == "numeric" else draft.order
+    order: Order = "scored" if any_reversed and draft.order == "numeric" else draft.order
     right = tuple(sorted({places[answer] for answer in key if answer in places}))
     item = ItemCodes(scale, places, order, right)
     if not draft.recode:

@@ -65,8 +65,8 @@ def read(
     keys = {} if key is None else read_key(key, table.names, table.unused)
     judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
     codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)
-    codes = codebook.encode(table.cells, list(range(len(judged))))
-    return Responses(codes, codebook, table.ids, table.counts, tuple(table.notes))
+    encoded = codebook.encode(table.cells, list(range(len(judged))), table.counts)
+    return Responses(*encoded, codebook, table.ids, table.counts, tuple(table.notes))
 
 
 def read_with(
@@ -101,8 +101,8 @@ def read_with(
             f"The bank has no item {listing(strangers)}. Name the columns to score with items=, "
             "and the IDs with id=."
         )
-    codes = codebook.encode(cells, [known[str(column.name)] for column in cells.columns])
-    return Responses(codes, codebook, ids)
+    encoded = codebook.encode(cells, [known[str(column.name)] for column in cells.columns])
+    return Responses(*encoded, codebook, ids)
 
 
 def _refuse_second_reading(options: Sequence[Any]) -> None:

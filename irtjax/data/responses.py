@@ -1,12 +1,10 @@
 """Validated responses."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from irtjax.data.cells import tally
 from irtjax.data.codebook import Codebook
 from irtjax.data.labels import Name
 from irtjax.model.chunks import MISSING
@@ -18,12 +16,14 @@ class Responses:
     """What `irtjax.read` returns: persons' answers, and what their codes mean.
 
     Attributes:
+        tally: `[item, code + 2]`: how many persons gave each code.
         ids: A label for each row.
         counts: How many persons each row stands for, or None if one each.
         notes: What was assumed in reading.
     """
 
     by_item: np.ndarray
+    tally: np.ndarray
     codebook: Codebook
     ids: pd.Index
     counts: np.ndarray | None = None
@@ -52,11 +52,6 @@ class Responses:
     @property
     def n_missing(self) -> int:
         return round(self.tally[:, MISSING - OMITTED].sum())
-
-    @cached_property
-    def tally(self) -> np.ndarray:
-        """`[item, code + 2]`: how many persons gave each code."""
-        return tally(self.by_item, self.codebook.width - OMITTED, self.counts, OMITTED)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.data.cells import Cells, Column
+from irtjax.data.cells import Cells, Column, tally
 from irtjax.data.labels import Name, as_list, is_letter
 from irtjax.data.sources import as_counts, as_frame, as_ids, column_or_values, find_column
 from irtjax.errors import InputError
@@ -59,7 +59,11 @@ class Table:
         self.ids = self.ids[kept]
         if self.ids.nlevels == 1 and self.ids.name is None:
             self.ids = self.ids.rename("id")
-        self.cells = self.cells._replace(index=self.cells.index[:, kept])
+        if len(self.ids) < len(self._frame):
+            index = self.cells.indices[:, kept]
+            self.cells = self.cells._replace(
+                indices=index, counts=tally(index, self.cells.counts.shape[1])
+            )
         self.counts = None if counts is None else as_counts(counts.iloc[kept])
         if id is not None and self.ids.has_duplicates:
             self.notes.append(f"{self.ids.duplicated().sum():,} IDs repeat; each row is a person.")
@@ -123,7 +127,7 @@ class Table:
         self.cells = self.cells._replace(columns=[c._replace(name=name) for c, name in pairs])
 
     def _rows_with_something(self) -> Any:
-        """An empty row is a person who answered nothing, unless persons have IDs and it has none."""
+        """An empty row is a person who answered nothing, unless the others have IDs."""
         if not self._from_file or isinstance(self.ids, pd.RangeIndex):
             return slice(None)
         blank = np.flatnonzero(self.ids == "")

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from irtjax.model.items import Items
-from irtjax.model.population import Population
 from irtjax.model.problem import Problem, prior_weights
 
 _VARIANCE_LIMITS = (0.02**2, 12.0**2)
@@ -22,11 +20,11 @@ class Divergence:
         self.items = np.zeros(items.n_items, bool)
         self.variance = False
 
-    def hold(self, problem: Problem, items: Items, population: Population) -> Problem | None:
+    def hold(self, problem: Problem, vector: np.ndarray) -> Problem | None:
         """A problem that holds whatever has newly run away, or None if nothing has."""
-        away = (abs(items.host_values()) > self._limits).any(axis=1) & ~self.items
+        away = (abs(problem.map.values(vector)) > self._limits).any(axis=1) & ~self.items
         low, high = _VARIANCE_LIMITS
-        variance = float(population.variance)  # type: ignore[arg-type]
+        variance = np.exp(2 * problem.map.split(vector).population[1])
         spread = self._watch_variance and not self.variance and not low < variance < high
         if not (spread or away.any()):
             return None

@@ -1,10 +1,12 @@
 """Running the loop from the host, where the grid and the precision can change and Ctrl-C works."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import ArrayLike
 
 from irtjax.errors import InputError
 from irtjax.estimators.divergence import Divergence
@@ -62,18 +64,17 @@ def maximise(
     tolerance.
     """
     divergence = Divergence(problem)
-    problem = jax.device_put(problem)
 
-    def start_at(vector: np.ndarray) -> State:
+    def start_at(vector: ArrayLike) -> State:
         return begin(optimizer, problem, np.asarray(vector), *sample, totals)
 
     state = start_at(given)
     model = state.items, state.population
     nodes = FollowingNodes(*model) if hermite is None else HermiteNodes(hermite, state.population)
-    by_score = _score_is_sufficient(problem, state, nodes.grid, start_at)
+    by_score = partial(_score_is_sufficient, problem, state, nodes.grid, start_at)
     data = Shards.of(*collapse(codes, weights, by_score), totals)
     n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
-    tolerance, allowed_error = tolerance_for(n_persons), 0.002 * max(1, (n_persons / 1e5) ** 0.5)
+    tolerance, allowed_error = tolerance_for(n_persons), max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
     rough = sum(data.sizes) * len(codes) * (totals.shape[1] - 1) > _SINGLE_PRECISION_FROM
 
     error, previous, n_passes, stationary = np.nan, np.inf, 0, False
@@ -87,13 +88,13 @@ def maximise(
         rejections, decrement = int(state.rejections), float(state.best.decrement)
         if decrement == np.inf and n_passes == 1:
             raise InputError(
-                "The likelihood is not finite at the values in fixed= or start=. Thresholds must "
-                "be in order, and every value must lie within its prior's range."
+                "The likelihood or its gradient is not finite at the start. Thresholds in fixed= "
+                "or start= must be in order, and a family's log_prob must be finite for every θ."
             )
         report(n_passes, float(state.best.loglik), decrement / tolerance)
         if rejections > _MOST_REJECTIONS:
             break
-        if rough and (_nearly_there(decrement, previous, rejections, tolerance) or n_passes > 40):
+        if rough and (_nearly_there(decrement, previous, tolerance) or n_passes > 40):
             # Objectives of two precisions cannot be compared.
             rough, state = (
                 False,
@@ -107,13 +108,13 @@ def maximise(
             (state.items, state.population),
         )
 
-        held = divergence.hold(problem, *model)
+        held = divergence.hold(problem, np.asarray(state.best.vector))
         if held is not None:
-            problem = jax.device_put(held)
+            problem = held
         review = stationary or held is not None or n_passes == 3 or n_passes % 10 == 0
         moved = review and nodes.follow(*model)
         if stationary and not moved:
-            error = nodes.error(*model, data)
+            error = nodes.error(*model, data, float(expected.loglik))
             moved = error > allowed_error and nodes.follow(*model, refine=True)
         if moved or held is not None:
             state, stationary = start_at(state.best.vector), False
@@ -122,11 +123,22 @@ def maximise(
         state = start_at(state.best.vector)
         settings = Settings(np.float64(np.inf), np.float64(0), np.float64(0), nodes.exact)
         state, expected = iterate(optimizer, problem, nodes.grid, data, settings, state)
-        error = nodes.error(state.items, state.population, data)
+        error = nodes.error(state.items, state.population, data, float(expected.loglik))
+    items, population = jax.tree.map(np.asarray, (state.items, state.population))
     return Solution(
-        *jax.device_get((problem, state.best.vector, state.items, state.population)),
-        *(nodes.grid, data, expected, float(state.best.objective), stationary, n_passes),
-        *(error, error <= 5 * allowed_error, divergence),
+        problem=problem,
+        vector=np.asarray(state.best.vector),
+        items=items,
+        population=population,
+        grid=nodes.grid,
+        data=data,
+        expected=expected,
+        log_posterior=float(state.best.objective),
+        stationary=stationary,
+        n_passes=n_passes,
+        integration_error=error,
+        integrated=error <= max(0.01, 5 * allowed_error),
+        divergence=divergence,
     )
 
 
@@ -134,17 +146,19 @@ def _score_is_sufficient(
     problem: Problem, state: State, grid: Grid, start_at: Callable[[np.ndarray], State]
 ) -> bool:
     """Whether the slopes are equal wherever the free parameters go, tried at a random point."""
-    if not problem.items.linear:
-        return False
-    vector = np.asarray(state.trial)
-    moved = start_at(
-        vector + np.asarray(problem.map.free) * np.random.default_rng(0).random(vector.size)
+    mask = problem.items.mask()
+
+    def holds(state: State) -> bool:
+        return share_one_slope(tabulate(state.items, state.population, grid), mask)
+
+    nudge = np.asarray(problem.map.free) * np.random.default_rng(0).random(state.trial.size)
+    return (
+        problem.items.linear and holds(state) and holds(start_at(np.asarray(state.trial) + nudge))
     )
-    return share_one_slope(tabulate(moved.items, moved.population, grid), problem.items.mask())
 
 
-def _nearly_there(decrement: float, previous: float, rejections: int, tolerance: float) -> bool:
+def _nearly_there(decrement: float, previous: float, tolerance: float) -> bool:
     """Whether the next pass may be the last, or float32 can take the fit no further."""
-    if rejections:
-        return decrement < 1
+    if decrement >= previous:
+        return decrement < 0.1
     return decrement < 100 * tolerance or decrement**2 < tolerance * previous < np.inf

@@ -24,7 +24,7 @@ class Point(NamedTuple):
 
     vector: Array
     gradient: Array
-    objective: Array
+    objective: Any
     loglik: Array
     decrement: Array
 

@@ -16,7 +16,7 @@ from irtjax.numerics.quadrature import Grid
 
 
 class Newton(EM):
-    """Few steps, each quadratic in the parameters. It takes EM's where the surface is not concave."""
+    """Few steps, each quadratic in the parameters. Where the surface is convex it takes EM's."""
 
     def measure(
         self, problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected

@@ -18,6 +18,7 @@ class FollowingNodes:
     exact = True
 
     def __init__(self, items: Items, population: Population) -> None:
+        self._refined = False
         self._place(*need_for_integrals(items, population).plan())
 
     def follow(self, items: Items, population: Population, refine: bool = False) -> bool:
@@ -25,15 +26,17 @@ class FollowingNodes:
         need, count = need_for_integrals(items, population), len(self.grid.nodes)
         if need.met_by(self.grid) and not refine:
             return False
-        stretch, wanted = need.plan(at_least=count + refine)
-        if count == NODE_COUNTS[-1] and (refine or not need.met_by(stretch.grid(count))):
+        # A grid that was placed for an earlier point first gets a chance at the same size.
+        grow, self._refined = refine and self._refined, refine or self._refined
+        stretch, wanted = need.plan(at_least=count + grow)
+        if count == NODE_COUNTS[-1] and (grow or not need.met_by(stretch.grid(count))):
             return False
         self._place(stretch, wanted)
         return True
 
-    def error(self, items: Items, population: Population, data: Shards) -> float:
+    def error(self, items: Items, population: Population, data: Shards, loglik: float) -> float:
         """Half a step along, the trapezoid rule's error is the same with the opposite sign."""
-        return _gap(items, population, data, self.grid, self._shifted) / 2
+        return _gap(items, population, data, loglik, self.grid, self._shifted) / 2
 
     def _place(self, stretch: Stretch, count: int) -> None:
         self.grid, self._shifted = stretch.grid(count), stretch.grid(count, shift=0.5)
@@ -55,21 +58,23 @@ class HermiteNodes:
         self.grid = gauss_hermite(self._count, *self._scale)
         return True
 
-    def error(self, items: Items, population: Population, data: Shards) -> float:
+    def error(self, items: Items, population: Population, data: Shards, loglik: float) -> float:
         exact = need_for_integrals(items, population).grid(fineness=1.2)
-        return _gap(items, population, data, self.grid, exact)
+        return _gap(items, population, data, loglik, self.grid, exact)
 
 
 def _scale(population: Population) -> tuple[float, float]:
-    return float(population.mean), float(population.variance) ** 0.5  # type: ignore[arg-type]
+    return float(population.mean), float(population.variance) ** 0.5
 
 
-def _gap(items: Items, population: Population, data: Shards, *grids: Grid) -> float:
-    """The difference in log-likelihood between two grids, scaled up from a sample if need be."""
+def _gap(
+    items: Items, population: Population, data: Shards, loglik: float, grid: Grid, other: Grid
+) -> float:
+    """How far the log-likelihood on `other` lies from `loglik`, which is that on `grid`."""
     sample, stride = data.sample(_CHECKED_PERSONS)
 
-    def loglik(grid: Grid) -> float:
+    def of_sample(grid: Grid) -> float:
         table = tabulate(items, population, grid)
         return float(sample.total(lambda chunks: expect(table, chunks, np.float64(0))).loglik)
 
-    return stride * abs(loglik(grids[0]) - loglik(grids[1]))
+    return stride * abs(of_sample(other) - (loglik if stride == 1 else of_sample(grid)))

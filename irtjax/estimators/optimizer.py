@@ -1,9 +1,10 @@
 """What an optimizer adds to the shared loop: a direction, and whatever it remembers."""
 
 import abc
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import equinox as eqx
+import jax
 from jaxtyping import Array
 
 from irtjax.model.likelihood import Expected
@@ -14,7 +15,7 @@ from irtjax.numerics.quadrature import Grid
 
 
 class Position(NamedTuple):
-    """A newly accepted point. `move` led here from the last one, and the gradient fell by `fall`."""
+    """A new point. `move` led here from the last one, and the gradient fell by `fall`."""
 
     vector: Array
     gradient: Array
@@ -24,8 +25,12 @@ class Position(NamedTuple):
     m_step: ArrowInverse
 
 
-class Optimizer(eqx.Module):
+@dataclass(frozen=True)
+class Optimizer(abc.ABC):
     """The loop checks every step that an optimizer proposes, and retreats to a short EM step."""
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_static(cls)
 
     @abc.abstractmethod
     def blank(self, vector: Array) -> Any:

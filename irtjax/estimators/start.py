@@ -23,7 +23,7 @@ def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray
     size = min(n_persons, SAMPLE_SIZE)
     # Steps of the golden ratio cannot fall in with a rotation of booklets.
     rows = (np.arange(size) * 0.6180339887498949 % 1 * n_persons).astype(int)
-    rows = np.sort(rows) if n_persons > size else slice(None)  # type: ignore[assignment]
+    rows = np.sort(rows) if n_persons > size else slice(None)
     sample, counts = np.full((len(codes), SAMPLE_SIZE), MISSING, np.int8), np.zeros(SAMPLE_SIZE)
     sample[:, :size], counts[:size] = codes[:, rows], 1 if weights is None else weights[rows]
     return sample, counts
@@ -42,7 +42,7 @@ def starting_vector(
     chosen = codes[:, None] == jnp.arange(items.n_categories, dtype=codes.dtype)[:, None]
     means = _mean_abilities(chosen, codes != MISSING, weights, scores)
 
-    def begin(item: Block, totals: Array, means: Array, flags: Array | None, *rest: Array) -> Array:
+    def begin(item: Block, totals: Array, means: Array, flags: Array | None, *rest: Array) -> tuple:
         size = item.n_categories
         counts = (totals[:size] + 0.5) * item.constants.mask + 1e-9
         shares = counts / counts.sum()

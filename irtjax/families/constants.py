@@ -1,6 +1,6 @@
 """What a family is told about an item besides its parameters."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,9 +15,9 @@ class Constants(NamedTuple):
     rule, more across unused categories, and 0 where there is no such step.
     """
 
-    mask: Bool[Array | np.ndarray, "*item category"]
-    scores: Int[Array | np.ndarray, "*item category"]
-    steps: Int[Array | np.ndarray, "*item category-1"]
+    mask: Bool[Any, "*item category"]
+    scores: Int[Any, "*item category"]
+    steps: Int[Any, "*item category-1"]
 
     @classmethod
     def of(cls, mask: np.ndarray, scores: np.ndarray | None = None) -> "Constants":

@@ -27,7 +27,7 @@ class Form(abc.ABC):
         """From the estimated scale to the reported one."""
 
     @abc.abstractmethod
-    def invert(self, reported: Any, params: Params) -> Any:
+    def invert(self, reported: Any, params: Mapping[str, Any]) -> Any:
         """From the reported scale to the estimated one."""
 
     def at_bound(self, value: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class Location(Form):
     def report(self, value: Array, params: Params) -> Array:
         return -value / (params[self.slope] if self.slope else 1)
 
-    def invert(self, reported: Any, params: Params) -> Any:
+    def invert(self, reported: Any, params: Mapping[str, Any]) -> Any:
         return -reported * (params[self.slope] if self.slope else 1)
 
     @property
@@ -64,7 +64,7 @@ class Probability(Form):
     def report(self, value: Array, params: Params) -> Array:
         return jax.nn.sigmoid(value)
 
-    def invert(self, reported: Any, params: Params) -> Any:
+    def invert(self, reported: Any, params: Mapping[str, Any]) -> Any:
         # Exactly 0 and 1 become logits that round back to them, so that gradients stay finite.
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.clip(np.log(reported) - np.log1p(-reported), -1e3, 1e3)

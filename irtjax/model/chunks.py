@@ -10,12 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from irtjax.numerics.pytrees import pytree
+
 MISSING = -1
 _NEVER = 127  # a category that no response has, for padding
 _FEWEST_CHUNKS = 32
 
 
-class Features(eqx.Module):
+@pytree
+class Features:
     """The indicators that a chunk is expanded into: one for each category above an item's first.
 
     Unless the data are `complete`, each item has one more, for a missing response.
@@ -52,8 +55,9 @@ class Features(eqx.Module):
         return table[self.items, jnp.minimum(self.categories, table.shape[1] - 1)]
 
 
-class Chunks(eqx.Module):
-    """Every `stride`-th of the first `n_used` chunks holds data; padding has weight 0.
+@pytree
+class Chunks:
+    """The first `n_used` chunks hold data, and every `stride`-th is visited. Padding weighs 0.
 
     `totals` counts the responses in each category. Shards hold equal parts of the whole's.
     """
@@ -61,7 +65,7 @@ class Chunks(eqx.Module):
     codes: Int[Array, "chunk item person"]
     weights: Float[Array, "chunk person"]
     features: Features
-    totals: Float[Array, "item category"]
+    totals: Float[Any, "item category"]
     n_used: Int[Any, ""]
     stride: Int[Any, ""]
 
@@ -79,8 +83,8 @@ class Chunks(eqx.Module):
         padded[whole:n_used, :, :rest] = codes[:, whole * rows :]
         padded_weights = np.zeros((len(padded), rows))
         padded_weights.reshape(-1)[:n_persons] = weights
-        counts = np.int32(n_used), np.int32(1)
-        return jax.device_put(cls(padded, padded_weights, features, totals, *counts))  # type: ignore[arg-type]
+        on_device, device_weights = jax.device_put((padded, padded_weights))
+        return cls(on_device, device_weights, features, totals, np.int32(n_used), np.int32(1))
 
     @classmethod
     def traced(cls, codes: Array, weights: Array, n_categories: int) -> "Chunks":
@@ -101,7 +105,7 @@ class Chunks(eqx.Module):
 
     def thinned(self, stride: int) -> "Chunks":
         """A sample of the chunks, with no copy and no new compilation."""
-        return replace(self, stride=jax.device_put(np.int32(stride)))
+        return replace(self, stride=np.int32(stride))
 
     def total(self, function: Callable[[Array, Array], Any]) -> Any:
         """The sum over chunks of `function(codes, weights)`, kept at the weights' precision."""

@@ -1,5 +1,7 @@
 """Merging persons whom the likelihood cannot tell apart. This runs on the host."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from irtjax.model.chunks import MISSING
@@ -9,16 +11,17 @@ _WORTHWHILE = 2048  # fewer persons than this are a few chunks anyway
 
 
 def collapse(
-    codes: np.ndarray, weights: np.ndarray | None, by_score: bool
+    codes: np.ndarray, weights: np.ndarray | None, score_suffices: Callable[[], bool]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """One person for each distinct pattern, weighted by its count, if that leaves far fewer.
 
-    With `by_score` a pattern is a total score on a set of items. The persons kept then give the
+    If the score suffices, a pattern is a total on a set of items. The persons kept then give the
     right posteriors, and the category totals of the whole data give the rest.
     """
     n_persons = codes.shape[1]
     if n_persons <= _WORTHWHILE:
         return codes, weights
+    by_score = score_suffices()
     sample = _keys(codes[:, :: n_persons // _WORTHWHILE], by_score)
     if len(np.unique(sample)) > 0.9 * len(sample):
         return codes, weights
@@ -31,8 +34,6 @@ def collapse(
 
 def share_one_slope(table: Table, mask: np.ndarray) -> bool:
     """Whether category k of every item has k times one slope, so that the total is sufficient."""
-    if not table.linear:
-        return False
     log_prob = np.asarray(table.log_prob)
     rise = log_prob[..., -1] - log_prob[..., 0]
     first = mask.argmax(axis=1)[:, None]

@@ -41,7 +41,7 @@ class Need(NamedTuple):
 
 def need_for_integrals(items: Items, population: Population) -> Need:
     """Steps of about one posterior SD, over the reach of the most extreme response patterns."""
-    mean, sd = float(population.mean), float(population.variance) ** 0.5  # type: ignore[arg-type]
+    mean, sd = float(population.mean), float(population.variance) ** 0.5
     nodes, table, information = _scan(items, population, Stretch(mean, 3 * sd, -2.3, 2.3), 2)
     # One steep item, and the population itself, need finer steps than a sum of gentle items.
     precision = information.sum(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sd**2
@@ -58,7 +58,7 @@ def need_for_integrals(items: Items, population: Population) -> Need:
 
 def need_for_roots(items: Items, population: Population) -> Need:
     """Steps over which each item's curves are polynomials, as far out as any item informs."""
-    mean, unit = float(population.mean), max(float(population.variance) ** 0.5, 1.0)  # type: ignore[arg-type]
+    mean, unit = float(population.mean), max(float(population.variance) ** 0.5, 1.0)
     nodes, _, information = _scan(items, population, Stretch(mean, 2 * unit, -5.0, 5.0), 4)
     theta, peak = (nodes[1:] + nodes[:-1]) / 2, information.max(axis=1, keepdims=True)
     rate = 2 * (peak ** (7 / 16) * information ** (1 / 16)).max(axis=0)
@@ -79,5 +79,7 @@ def _scan(
     parts = zip(np.split(grid.nodes, pieces), np.split(grid.log_widths, pieces), strict=True)
     tables = [tabulate(items, population, Grid(*part)).log_prob for part in parts]
     table, nodes = np.concatenate(tables, axis=-1), np.asarray(grid.nodes[:, 0])
+    # A family of a user's own may underflow far out, where no grid will reach.
+    table = np.fmax(table, -700)
     distance = (np.diff(np.exp(table / 2)) ** 2).sum(axis=1)
     return nodes, table, 4 * distance / np.diff(nodes) ** 2

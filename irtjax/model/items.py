@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import equinox as eqx
@@ -13,15 +14,17 @@ from jaxtyping import Array, Float, Int
 from irtjax.families.base import DivideByTotal, Family
 from irtjax.families.constants import Constants
 from irtjax.families.parameter import Parameter
+from irtjax.numerics.pytrees import pytree
 
 
-class Block(eqx.Module):
+@pytree
+class Block:
     """Items of one family, stacked on a leading axis. Inside `Items.map` it is a single item."""
 
     family: Family = eqx.field(static=True)
     params: dict[str, Any]
     constants: Constants
-    columns: Int[Array | np.ndarray, "*item"]
+    columns: Int[Any, "*item"]
 
     @property
     def n_categories(self) -> int:
@@ -63,7 +66,8 @@ class Block(eqx.Module):
         return jnp.where(self.constants.mask[:, None], jnp.exp(table), 0)
 
 
-class Items(eqx.Module):
+@pytree
+class Items:
     """All items of a test. Arrays by item follow the data's columns, padded with zeros."""
 
     blocks: tuple[Block, ...]
@@ -89,7 +93,7 @@ class Items(eqx.Module):
     def n_categories(self) -> int:
         return max(block.n_categories for block in self.blocks)
 
-    @property
+    @cached_property
     def n_slots(self) -> int:
         return max(block.n_slots for block in self.blocks)
 
@@ -145,11 +149,17 @@ class Items(eqx.Module):
         """An `[item, slot]` array from what `function` says of each parameter."""
 
         def rows(block: Block) -> np.ndarray:
-            n, xp = len(block.columns), self.xp
-            parts = [(function(block, p), at.stop - at.start) for p, at in block.slots()]
-            return xp.hstack([xp.broadcast_to(part, (n, size)) for part, size in parts])
+            n, parts = len(block.columns), [(function(block, p), at) for p, at in block.slots()]
+            return self.xp.concatenate(
+                [self.xp.full((n, at.stop - at.start), x) for x, at in parts], 1
+            )
 
         return self.gather(rows, self.n_slots)
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """Which slots bear on their item's probabilities."""
+        return self.by_slot(lambda block, parameter: parameter.active(block.constants))
 
     def host_values(self) -> np.ndarray:
         """`values`, with nothing to compile."""

@@ -11,10 +11,12 @@ from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.items import Items
 from irtjax.model.population import Population
 from irtjax.numerics.programs import matmul, matvec, program
+from irtjax.numerics.pytrees import pytree
 from irtjax.numerics.quadrature import Grid
 
 
-class Table(eqx.Module):
+@pytree
+class Table:
     """A model evaluated on a grid."""
 
     log_prob: Float[Array, "item category node"]

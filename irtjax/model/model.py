@@ -71,7 +71,7 @@ class Model(eqx.Module):
             steps = self.reach * jnp.linspace(-1, 1, self.n_nodes)
             nodes = population.mean + jnp.sqrt(population.variance) * steps
         theta = jnp.ravel(jnp.asarray(nodes, float))
-        return Grid(theta[:, None], jnp.log(abs(jnp.gradient(theta))))
+        return Grid(theta[:, None], jnp.log(abs(jnp.asarray(jnp.gradient(theta)))))
 
     def categorise(self, codes: Int[ArrayLike, "person item"]) -> Int[Array, "item person"]:
         n_items, width = self.categories.shape
@@ -134,7 +134,7 @@ def simulate(
     ability_key, response_key = jax.random.split(key)
     if isinstance(theta, int | np.integer):
         population = population or model.population
-        draws = jax.random.normal(ability_key, (theta,))
+        draws = jax.random.normal(ability_key, (int(theta),))
         theta = population.mean + jnp.sqrt(population.variance) * draws
     theta = jnp.asarray(theta, float).ravel()
     categories = jnp.asarray(model.categories)[:, -OMITTED:]

@@ -5,6 +5,8 @@ matrix products over the same chunks as the likelihood, whatever the number of p
 """
 
 from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -33,7 +35,7 @@ _NEGLIGIBLE = 1e-5  # a term this small beside the sum so far is the last one ta
 
 
 def observed_information(
-    problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected
+    problem: Problem, vector: Any, grid: Grid, data: Shards, expected: Expected
 ) -> Float[Array, "slot slot"]:
     """Of the log-posterior. Slots that are not free have the identity's rows and columns."""
     missing = data.total(lambda chunks: _missing(problem, vector, grid, chunks))
@@ -148,9 +150,9 @@ def _by_polynomials(
             weighted = posterior * following * jnp.sqrt(weights)
             every = einsum("ikpq,qn->ikpn", item_scores, weighted)
             chosen = codes[:, None, None] == categories
-            by_item = sum(every[:, k] * chosen[:, k] for k in range(len(categories)))
+            by_item = reduce(jnp.add, (every[:, k] * chosen[:, k] for k in range(len(categories))))
             last = jnp.square(by_item).sum()
-            total += outer(by_item, matmul(population_scores, weighted))  # type: ignore[arg-type]
+            total += outer(by_item, matmul(population_scores, weighted))
             return total, size + last, last, degree + 1, following, current, norm
 
         def matters(carry: tuple) -> Array:
@@ -166,7 +168,7 @@ def _by_polynomials(
 
 
 def _by_moments(table: Table, item_scores: Array, population_scores: Array, data: Chunks) -> Array:
-    """With linear log-odds and no gaps, a score is a curve common to all plus θ times the choices."""
+    """With linear log-odds and no gaps, a score is a common curve plus θ times the choices."""
     terms, _ = joint_terms(table, data)
     features, theta = data.features, table.theta
     n_items, _, n_own, n_nodes = item_scores.shape

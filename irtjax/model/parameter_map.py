@@ -4,7 +4,6 @@ from dataclasses import replace
 from itertools import count, islice
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -12,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
 from irtjax.numerics.programs import einsum
+from irtjax.numerics.pytrees import pytree
 
 POPULATION_SLOTS = 2
 
@@ -24,7 +24,8 @@ class Parts(NamedTuple):
     population: Any
 
 
-class ParameterMap(eqx.Module):
+@pytree
+class ParameterMap:
     """An item's values are its own plus `design @ shared`.
 
     The flat vector holds every item's own values, the shared ones and the population's. Entries
@@ -32,9 +33,9 @@ class ParameterMap(eqx.Module):
     `as_reported` hold the reported form, in which a constraint on a difficulty is linear.
     """
 
-    free: Bool[Array | np.ndarray, " slot"]
-    design: Float[Array | np.ndarray, "item own shared"]
-    as_reported: Bool[Array | np.ndarray, "item own"] | None = None
+    free: Bool[Any, " slot"]
+    design: Float[Any, "item own shared"]
+    as_reported: Bool[Any, "item own"] | None = None
 
     @classmethod
     def of(
@@ -52,7 +53,7 @@ class ParameterMap(eqx.Module):
         )
         ties = declared if ties is None else ties
         fixed = np.zeros(ties.shape, bool) if fixed is None else fixed
-        design = xp.where(fixed | ~active_slots(items), 0, ties)[..., None] == numbers
+        design = xp.where(fixed | ~items.active, 0, ties)[..., None] == numbers
         moves = _estimable_slots(items) & ~fixed
         shared_free = (design & moves[..., None]).any(axis=(0, 1))
         free = xp.concatenate(
@@ -67,7 +68,7 @@ class ParameterMap(eqx.Module):
             own.reshape(n_items, n_own), *(border[:-POPULATION_SLOTS], border[-POPULATION_SLOTS:])
         )
 
-    def values(self, vector: Array) -> Float[Array, "item own"]:
+    def values(self, vector: Any) -> Any:
         own, shared, _ = self.split(vector)
         return own + (self.design * shared).sum(axis=-1)
 
@@ -105,10 +106,6 @@ def settle(item: Block, vector: Array, as_reported: Array | None) -> Block:
             converted = p.form.invert(params[p.name], item.params)
             params[p.name] = jnp.where(flags[p.name], converted, params[p.name])
     return replace(item, params=params)
-
-
-def active_slots(items: Items) -> np.ndarray:
-    return items.by_slot(lambda block, parameter: parameter.active(block.constants))
 
 
 def family_ties(items: Items) -> np.ndarray:

@@ -1,18 +1,21 @@
 """The distribution of ability."""
 
-import equinox as eqx
+from typing import Any
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
+from irtjax.numerics.pytrees import pytree
 from irtjax.numerics.quadrature import Grid
 
 
-class Population(eqx.Module):
+@pytree
+class Population:
     """Normal ability."""
 
-    mean: Float[ArrayLike, ""] = 0.0
-    variance: Float[ArrayLike, ""] = 1.0
+    mean: Any = 0.0
+    variance: Any = 1.0
 
     @classmethod
     def from_vector(cls, vector: Float[Array, "2"]) -> "Population":

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,15 +11,17 @@ from jaxtyping import Array, Float
 from irtjax.errors import InputError, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
-from irtjax.model.parameter_map import ParameterMap, active_slots, settle
+from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.population import Population
 from irtjax.numerics.priors import Normal, Prior
 from irtjax.numerics.programs import matmul
+from irtjax.numerics.pytrees import pytree
 
 LOG_SD_PRIOR = Normal(0.0, 1.0)
 
 
-class Priors(eqx.Module):
+@pytree
+class Priors:
     """Densities by quantity, or None for those that the families declare.
 
     The weights are traced, so a prior can be turned on for one item with no new compilation.
@@ -68,7 +69,7 @@ def prior_weights(items: Items, parameter_map: ParameterMap) -> np.ndarray:
     moving = parameter_map.moving()
     # All of a centred vector moves as reported, though one entry is held to fix its origin.
     centred = items.by_slot(lambda _, parameter: parameter.centred) & moving.any(axis=1)[:, None]
-    return parameter_map.shares() * (moving | centred & active_slots(items))
+    return parameter_map.shares() * (moving | centred & items.active)
 
 
 class Penalty(NamedTuple):
@@ -79,7 +80,8 @@ class Penalty(NamedTuple):
     curvature: Array
 
 
-class Problem(eqx.Module):
+@pytree
+class Problem:
     """The parameters in `items` are only a template; the flat vector gives their values."""
 
     items: Items

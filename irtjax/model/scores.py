@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -27,8 +28,8 @@ def eap(items: Items, population: Population, data: Shards) -> Scores:
 
 def posterior_mode(items: Items, population: Population, data: Shards) -> Scores:
     """The posterior mode, with its standard error from the curvature there."""
-    mean, variance = np.float64(population.mean), np.float64(population.variance)  # type: ignore[arg-type]
-    return _solve(items, population, data, lambda *a: _mode(*a, mean, 1 / variance))
+    mean, precision = np.float64(population.mean), np.float64(1 / population.variance)
+    return _solve(items, population, data, lambda *a: _mode(*a, mean, precision))
 
 
 def maximum_likelihood(items: Items, population: Population, data: Shards) -> Scores:
@@ -65,7 +66,9 @@ def _posterior_moments(table: Table, data: Chunks) -> tuple[Array, Array]:
 def _solve(items: Items, population: Population, data: Shards, solver: Callable) -> Scores:
     """The estimating equation is a matrix product on a grid, so no person is iterated on."""
     theta = need_for_roots(items, population).grid().nodes[:, 0]
-    on_grid = curves(items, theta)
+    on_grid = jax.tree.map(
+        lambda x: np.where(np.isfinite(x), x, 0), jax.device_get(curves(items, theta))
+    )
     return data.map(lambda chunks: solver(on_grid, theta, chunks))
 
 

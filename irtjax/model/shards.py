@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from irtjax.model.chunks import MISSING, Chunks, Features
-from irtjax.numerics.programs import in_float64
+from irtjax.numerics.programs import on_host
 
 _SMALLEST_SHARD = 4096
 
@@ -33,7 +33,7 @@ class Shards(NamedTuple):
         pieces = list(
             zip(np.array_split(codes, count, 1), np.array_split(weights, count), strict=True)
         )
-        parts = _each(lambda piece: Chunks.of(*piece, totals / count, features), pieces)
+        parts = _each(lambda piece: Chunks.of(piece[0], piece[1], totals / count, features), pieces)
         return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
 
     def total(self, function: Callable[[Chunks], Any]) -> Any:
@@ -53,7 +53,7 @@ class Shards(NamedTuple):
         return jax.tree.map(join, *results)
 
     def sample(self, n_persons: int) -> tuple["Shards", int]:
-        """Evenly spread chunks that hold about `n_persons` or more, and how many each stands for."""
+        """Evenly spread chunks that hold `n_persons` or more, and how many each stands for."""
         rows = self.parts[0].codes.shape[-1]
         stride = max(1, min(sum(self.sizes) // n_persons, self.sizes[0] // rows))
         return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
@@ -61,7 +61,7 @@ class Shards(NamedTuple):
 
 def _each(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
     """The first in this thread and the rest in the pool, which has its own precision setting."""
-    rest = [_pool().submit(in_float64(function), argument) for argument in arguments[1:]]
+    rest = [_pool().submit(on_host(function), argument) for argument in arguments[1:]]
     return [function(arguments[0]), *(future.result() for future in rest)]
 
 

@@ -1,8 +1,9 @@
 """Compilation and matrix products, set up once."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -27,27 +28,41 @@ if jax.__version_info__ < (0, 11):
     _QUICK_BUILD["xla_cpu_use_fusion_emitters"] = False
 
 
-def program(function: Callable[Args, Result]) -> Callable[Args, Result]:
-    """`jax.jit`, with options for a quick build. JAX takes those only outside any other trace."""
-    nested, alone = jax.jit(function), jax.jit(function, compiler_options=_QUICK_BUILD)
+_on_host = ContextVar("on_host", default=False)
+
+
+def program(function: Callable[..., Result]) -> Callable[..., Result]:
+    """`jax.jit`, with options for a quick build where JAX takes them: outside any other trace."""
+    nested = jax.jit(function)
+    alone = jax.jit(_flagged(function, False), compiler_options=_QUICK_BUILD)
 
     @wraps(function)
-    def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
-        leaves = jax.tree.leaves((args, kwargs))
-        on_host = jax.default_backend() == "cpu" and not any(
-            isinstance(leaf, jax.core.Tracer) for leaf in leaves
-        )
-        return (alone if on_host else nested)(*args, **kwargs)
+    def call(*args: Any, **kwargs: Any) -> Result:
+        quick = _on_host.get() and jax.default_backend() == "cpu"
+        return (alone if quick else nested)(*args, **kwargs)
 
     return call
 
 
-def in_float64(function: Callable[Args, Result]) -> Callable[Args, Result]:
-    """Run `function` with 64-bit JAX, leaving the caller's setting as it was."""
+def on_host(function: Callable[Args, Result]) -> Callable[Args, Result]:
+    """Run `function` in float64 and outside any trace, with no change to JAX's settings."""
+    flagged = _flagged(function, True)
 
     @wraps(function)
-    def wrapper(*args: Args.args, **kwargs: Args.kwargs) -> Result:
-        with jax.enable_x64(True):
-            return function(*args, **kwargs)
+    def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
+        with jax.core.eval_context(), jax.enable_x64(True):
+            return flagged(*args, **kwargs)
 
-    return wrapper
+    return call
+
+
+def _flagged(function: Callable[Args, Result], value: bool) -> Callable[Args, Result]:
+    @wraps(function)
+    def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
+        token = _on_host.set(value)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            _on_host.reset(token)
+
+    return call

@@ -21,7 +21,7 @@ def highest_root(
     grid finds the highest of several maxima; a polynomial through the nearest nodes locates it.
     """
     index = jnp.arange(len(nodes))
-    widths = jnp.gradient(nodes)
+    widths = jnp.asarray(jnp.gradient(nodes))
     heights = matmul((index[:, None] >= index) * widths, slopes)
     falls = (slopes[:-1] > 0) & (slopes[1:] <= 0)
     peaks = jnp.where(falls, heights[:-1], -jnp.inf)

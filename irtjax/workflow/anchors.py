@@ -82,7 +82,7 @@ class Anchors:
                     values.put(f"{parameter.name}{k if parameter.per else ''}", ours, column)
 
     def _match(self, bank: Bank) -> list[tuple[int, int]]:
-        theirs, calibrated = bank.record.codebook.positions(), bank.record.items.mask().any(axis=1)
+        theirs, calibrated = bank.record.codebook.positions(), bank.record.items.mask().sum(axis=1)
         found = [(ours, theirs.get(str(name), -1)) for ours, name in enumerate(self._data.items)]
         found = [(ours, at) for ours, at in found if at >= 0 and calibrated[at]]
         if not found:

@@ -4,6 +4,7 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -12,7 +13,7 @@ from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.model.curves import Curves, curves
 from irtjax.model.model import Model
-from irtjax.numerics.programs import in_float64
+from irtjax.numerics.programs import on_host
 from irtjax.workflow import bank_file, scoring
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import category_labels
@@ -47,7 +48,7 @@ class Bank:
     def population(self) -> pd.DataFrame:
         """The `mean` and `variance` of ability, with standard errors that are 0 where fixed."""
         population, errors = self.record.population, self.record.population_errors
-        row = {"mean": float(population.mean), "variance": float(population.variance)}  # type: ignore[arg-type]
+        row = {"mean": float(population.mean), "variance": float(population.variance)}
         if errors is not None:
             row |= {"mean_se": errors[0], "variance_se": errors[1]}
         return pd.DataFrame(row, pd.Index(["all"], name="group"))
@@ -58,7 +59,7 @@ class Bank:
         return pd.DataFrame([[self.population["variance"].iloc[0]]], ["theta"], ["theta"])
 
     @cached_property
-    @in_float64
+    @on_host
     def model(self) -> Model:
         """The pytree that the functions of `irtjax.core` take."""
         return Model.of(self.record.items, self.record.population, self.record.categories)
@@ -135,15 +136,15 @@ class Bank:
         record = self.record
         return list(map(category_labels, record.codebook.items, record.families, record.categories))
 
-    @in_float64
+    @on_host
     def _curves(self, theta: Any) -> tuple[pd.Index, Curves]:
         values = abilities(theta)
         # Padding to a power of two lets one compilation serve many lengths.
         padded = np.pad(values, (0, max(64, 2 ** (len(values) - 1).bit_length()) - len(values)))
-        on_grid = (
-            np.asarray(each)[..., : len(values)] for each in curves(self.record.items, padded)
+        on_grid = jax.device_get(curves(self.record.items, padded))
+        return pd.Index(values, name="theta"), jax.tree.map(
+            lambda x: x[..., : len(values)], on_grid
         )
-        return pd.Index(values, name="theta"), Curves(*on_grid)  # type: ignore[arg-type]
 
 
 def abilities(theta: Any) -> np.ndarray:

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from irtjax.data.cells import MOST_CODES
-from irtjax.data.codebook import Codebook, ItemCodes
+from irtjax.data.codebook import Codebook, ItemCodes, Order
 from irtjax.data.labels import labels
 from irtjax.errors import InputError
 from irtjax.families.base import Family
@@ -38,8 +38,8 @@ def write(record: Record, path: str | PathLike[str]) -> None:
             for name in ("missing", "omitted", "not_reached", "id_name")
         },
         "population": {
-            "mean": float(population.mean),  # type: ignore[arg-type]
-            "variance": float(population.variance),  # type: ignore[arg-type]
+            "mean": float(population.mean),
+            "variance": float(population.variance),
             "se": record.population_errors and _plain(record.population_errors),
         },
         "fit": record.statistics and asdict(record.statistics),
@@ -102,7 +102,7 @@ def _dump(value: Any) -> str:
 
 
 def _plain(values: Any) -> Any:
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
 
 
 def _item_entries(record: Record) -> list[dict[str, Any]]:
@@ -144,7 +144,8 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
     codebook = Codebook(
         names,
         tuple(map(_item_codes, entries)),
-        *(tuple(labels(reading[name])) for name in ("missing", "omitted")),
+        tuple(labels(reading["missing"])),
+        tuple(labels(reading["omitted"])),
         bool(reading["not_reached"]),
         reading["id_name"],
     )
@@ -197,7 +198,7 @@ def _item_codes(entry: dict[str, Any]) -> ItemCodes:
     _require(
         all(MISSING <= place < len(codes) for place in lookup.values()), "a code is out of range"
     )
-    _require(entry["order"] in ("declared", "numeric", "none"), "an order is not known")
+    _require(entry["order"] in get_args(Order), "an order is not known")
     return ItemCodes(
         codes, lookup, entry["order"], tuple(places[code] for code in labels(entry["key"]))
     )

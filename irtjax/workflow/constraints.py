@@ -9,7 +9,7 @@ from irtjax.data.labels import Name, as_list, positions
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
-from irtjax.model.parameter_map import ParameterMap, active_slots, family_ties
+from irtjax.model.parameter_map import ParameterMap, family_ties
 from irtjax.workflow.values import Values
 
 
@@ -20,7 +20,7 @@ def constrain(
 
     An item that is fixed whole anchors the scale, so the population is then free.
     """
-    active = active_slots(items)
+    active = items.active
     values, as_reported = fixed.by_slot(items)
     values = np.where(active, values, np.nan)
     ties, tied_as_reported = _ties(items, names, equal)
@@ -67,15 +67,7 @@ def _ties(items: Items, names: Sequence[Name], equal: Any) -> tuple[np.ndarray, 
         if name not in known:
             raise unknown("parameter", name, sorted(known))
 
-        def entries(block: Block, p: Parameter, name: str = name) -> np.ndarray:
-            return (name in (p.name, p.reported_name)) * np.arange(
-                1, p.size(block.n_categories) + 1
-            )
-
-        entry = items.by_slot(entries) * active_slots(items)
-        relative = items.by_slot(
-            lambda _, p, name=name: bool(p.form and p.form.needs and p.form.name == name)
-        )  # type: ignore[misc]
+        entry, relative = _entries(items, name)
         centred = items.by_slot(lambda _, p: p.centred) & (entry > 0)
         sets = [names] if sets is None else as_list(sets)
         for members in [sets] if all(isinstance(each, str | int) for each in sets) else sets:
@@ -89,6 +81,18 @@ def _ties(items: Items, names: Sequence[Name], equal: Any) -> tuple[np.ndarray, 
                 ties[slots | np.isin(ties, ties[slots & (ties > 0)])] = ties.max() + 1
                 as_reported |= slots & relative
     return ties, as_reported
+
+
+def _entries(items: Items, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Which entry of the parameter each slot is, from 1, and whether it is relative to another."""
+
+    def entry(block: Block, p: Parameter) -> np.ndarray:
+        return (name in (p.name, p.reported_name)) * np.arange(1, p.size(block.n_categories) + 1)
+
+    def relative(block: Block, p: Parameter) -> bool:
+        return bool(p.form and p.form.needs and p.form.name == name)
+
+    return items.by_slot(entry) * items.active, items.by_slot(relative)
 
 
 def _spread_through_ties(
@@ -108,7 +112,7 @@ def _spread_through_ties(
             np.ptp(values[group & given]) > 1e-6
             or (as_reported != tied_as_reported)[group & given].any()
         ):
-            members = listing(names[i] for i in np.flatnonzero(group.any(axis=1)))
+            members = listing(names[i] for i in np.flatnonzero(group.any(axis=1)).tolist())
             raise InputError(
                 f"fixed= conflicts with a parameter that {members} share. Fix it for each."
             )
@@ -125,5 +129,5 @@ def _check_centred(
             if parameter.centred and partial.any():
                 raise InputError(
                     f"fixed=: the entries of {parameter.name} sum to 0, so they are fixed all "
-                    f"together or not at all. Some are lacking for {names[block.columns[partial][0]]}."
+                    f"together or not at all. {names[block.columns[partial][0]]} lacks some."
                 )

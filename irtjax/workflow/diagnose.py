@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from irtjax.model.shards import Shards
 from irtjax.workflow.setup import Setup, undetermined
 from irtjax.workflow.specify import category_labels, centred_scores
 
-Findings = Iterator[tuple[int, str]]
+Findings = Iterator[tuple[Any, str]]
 _RESPONSES_PER_PARAMETER = 30  # with fewer, priors outweigh the data
 
 
@@ -49,7 +50,7 @@ def _left_out(setup: Setup, families: list[Family]) -> Findings:
 
 
 def _falling(data: Responses, setup: Setup, solution: Solution, families: list[Family]) -> Findings:
-    """Items whose score falls with ability, by their curves or, if those cannot fall, by the data."""
+    """Items whose score falls with ability, by their curves or, as under Rasch, by the data."""
     items, (sample, weights) = solution.items, setup.sample
     table = tabulate(items, solution.population, solution.grid)
     mass, theta = np.exp(table.log_weights), np.asarray(table.theta)
@@ -61,19 +62,19 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
     weights = weights[weights > 0].astype(np.float32)
     by_data = products @ weights < -3 * np.sqrt(products**2 @ weights)
 
-    codebook, theta = data.codebook, None
+    abilities = None
     for item in np.flatnonzero(by_model | by_data):
-        codes = codebook.items[item]
+        codes = data.codebook.items[item]
         if families[item].responses == "options" and not codes.key:
             continue
         finding = "negative slope" if by_model[item] else "falls as the other items rise"
         if not codes.key:
             yield item, f"{finding}, so it may be reversed"
             continue
-        if theta is None:
+        if abilities is None:
             shards = Shards.of(setup.data.codes, None, setup.data.totals)
-            theta = scores.eap(items, solution.population, shards)[0]
-        best = _most_able_option(data.by_item[item], theta, data.counts)
+            abilities = scores.eap(items, solution.population, shards)[0]
+        best = _most_able_option(data.by_item[item], abilities, data.counts)
         yield (
             item,
             finding if best in codes.key else f"{finding}; the key may be {codes.labels[best]}",
@@ -91,7 +92,7 @@ def _most_able_option(codes: np.ndarray, theta: np.ndarray, counts: np.ndarray |
 
 def _duplicates(data: Responses, setup: Setup) -> Findings:
     totals = [row.tobytes() for row in setup.totals]
-    repeated, first = Counter(totals), dict[bytes, int]()
+    repeated, first = Counter(totals), dict[bytes, Any]()
     for item in np.flatnonzero(setup.problem.items.mask().any(axis=1)):
         if repeated[totals[item]] > 1:
             original = first.setdefault(setup.data.codes[item].tobytes(), item)
@@ -106,18 +107,19 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
     held = "held by priors" if problem.priors.densities is None else "not a maximum"
     few = setup.totals.sum(axis=1) < _RESPONSES_PER_PARAMETER * moving.sum(axis=1)
     on_priors = problem.priors.weights.any(axis=1) & (few | undetermined(problem))
-    lost = (
-        np.zeros(len(moving), bool) if covariance is None else covariance.unidentified.any(axis=1)
-    )
-    for item in np.flatnonzero(moving.any(axis=1) & (diverged | on_priors | lost)):
-        yield (
-            item,
-            f"diverges, {held}"
-            if diverged[item]
-            else "not identified"
-            if lost[item]
-            else "rests on its priors",
-        )
+    lost: Any = np.zeros(len(moving), bool)
+    vague = lost
+    if covariance is not None:
+        lost, limits = covariance.unidentified.any(axis=1), items.by_slot(lambda _, p: p.limit)
+        vague = (np.diagonal(covariance.by_item, axis1=1, axis2=2) > (limits / 3) ** 2).any(axis=1)
+    findings = {
+        f"diverges, {held}": diverged,
+        "not identified": lost,
+        "rests on its priors": on_priors,
+        "poorly determined": vague,
+    }
+    for item in np.flatnonzero(moving.any(axis=1) & (diverged | lost | on_priors | vague)):
+        yield item, next(finding for finding, holds in findings.items() if holds[item])
     values = items.host_values()
     for block in items.blocks:
         for parameter, at in block.slots():
@@ -133,17 +135,17 @@ def _unused_categories(data: Responses, setup: Setup, families: list[Family]) ->
     """An item may simply be shorter than others, so its top counts only if most items reach it."""
     used, mask = setup.totals > 0, setup.problem.items.mask()
     tops = used.shape[1] - 1 - used[:, ::-1].argmax(axis=1)
+    chosen = used[[family.responses == "options" for family in families]].any(axis=0)
     usual = np.sort(tops)[len(tops) // 2]
-    for item in np.flatnonzero(
-        mask.any(axis=1) & ~used.all(axis=1) & setup.problem.map.moving().any(axis=1)
-    ):
+    estimated = setup.problem.map.moving().any(axis=1)
+    for item in np.flatnonzero(estimated & ~used.all(axis=1)):
         codes, family = data.codebook.items[item], families[item]
         labels = category_labels(codes, family, setup.labelled[item])
         top = np.flatnonzero(mask[item])[-1]
         if top + 1 == usual > 2:
             top = usual
-        if unused := [code for k, code in labels.items() if k <= top and not used[item, k]]:
-            yield (
-                item,
-                f"{'option' if family.responses == 'options' else 'category'} {listing(unused)} unused",
-            )
+        offered = chosen if family.responses == "options" else np.ones_like(chosen)
+        lacking = offered & ~used[item] & (np.arange(used.shape[1]) <= top)
+        if unused := [code for k, code in labels.items() if lacking[k]]:
+            kind = "option" if family.responses == "options" else "category"
+            yield item, f"{kind} {listing(unused)} unused"

@@ -15,7 +15,7 @@ from irtjax.estimators.em import EM
 from irtjax.estimators.lbfgs import LBFGS
 from irtjax.estimators.newton import Newton
 from irtjax.model.chunks import MISSING
-from irtjax.numerics.programs import in_float64
+from irtjax.numerics.programs import on_host
 from irtjax.workflow.diagnose import statuses
 from irtjax.workflow.notes import data_notes, model_notes, shortfall
 from irtjax.workflow.progress import ProgressBar
@@ -27,7 +27,7 @@ _OPTIMIZERS = {"em": EM(), "newton": Newton(), "lbfgs": LBFGS()}
 _MOST_HERMITE_NODES = 301
 
 
-@in_float64
+@on_host
 def fit(
     data: Any,
     model: Any = "auto",
@@ -103,18 +103,18 @@ def fit(
     failure = warning = shortfall(solution, max_iter, hermite)
     if failure is None and not solution.integrated:
         warning = (
-            f"{hermite} Gauss–Hermite nodes leave an error of about {solution.integration_error:.2g} "
+            f"{hermite} Gauss–Hermite nodes leave an error of {solution.integration_error:.2g} "
             "in the log-likelihood. Leave quadrature= at 'auto' for the exact one."
         )
     if warning:
-        warnings.warn(warning, ConvergenceWarning, stacklevel=3)
+        warnings.warn(warning, ConvergenceWarning, stacklevel=4)
     record = _record(responses, setup, solution, spread, failure is None, warning)
     joint = None if spread is None or spread.joint is None else (setup.problem.map, spread.joint)
     return Fit(record, responses, joint)
 
 
 def _hermite_nodes(quadrature: Any) -> int | None:
-    if isinstance(quadrature, Integral) and 2 <= quadrature <= _MOST_HERMITE_NODES:
+    if isinstance(quadrature, Integral) and 2 <= int(quadrature) <= _MOST_HERMITE_NODES:
         return int(quadrature)
     if quadrature is None or quadrature == "auto":
         return None

@@ -17,9 +17,8 @@ from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.items import Items
 from irtjax.model.likelihood import tabulate
 from irtjax.model.model import UNKNOWN
-from irtjax.model.parameter_map import active_slots
 from irtjax.model.population import Population
-from irtjax.numerics.programs import in_float64
+from irtjax.numerics.programs import on_host
 from irtjax.numerics.quadrature import Stretch
 from irtjax.workflow import bank_file
 from irtjax.workflow.bank import Bank
@@ -70,7 +69,7 @@ def bank(items: Any, model: Any = None, *, mean: float = 0.0, variance: float = 
     tops = values.top_categories()
     index = np.arange(max(tops.max(), 1) + 1)
     template = Items.of(families, Constants.of(index <= tops[:, None]))
-    given, active = values.by_slot(template)[0], active_slots(template)
+    given, active = values.by_slot(template)[0], template.active
     if len(lacking := np.flatnonzero((tops == 0) | (np.isnan(given) & active).any(axis=1))):
         family = families[lacking[0]]
         needed = (p.reported_name + ("1..." if p.per else "") for p in family.parameters)
@@ -92,7 +91,7 @@ def bank(items: Any, model: Any = None, *, mean: float = 0.0, variance: float = 
     return Bank(record)
 
 
-@in_float64
+@on_host
 def _refuse_improper(record: Record) -> None:
     grid = Stretch(0, 1, -2, 2).grid(NODE_COUNTS[0])
     table = np.asarray(tabulate(record.items, record.population, grid).log_prob)

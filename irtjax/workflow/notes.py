@@ -31,7 +31,7 @@ def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
 
 
 def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None) -> Iterator[str]:
-    priors, named = solution.problem.priors, {}
+    priors, named = solution.problem.priors, dict[str, None]()
     for block in solution.items.blocks:
         for parameter, at in block.slots():
             if priors.weights[block.columns, at].any():
@@ -43,9 +43,9 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         everywhere = setup.problem.priors.weights.any()
         yield f"Priors{'' if everywhere else ' on the items that diverge'}: {', '.join(named)}."
     if solution.divergence.variance:
-        way = "0" if solution.population.variance < 1 else "infinity"  # type: ignore[operator]
+        way = "0" if solution.population.variance < 1 else "infinity"
         held = "a prior holds it" if priors.densities is None else "it was stopped on the way"
-        yield f"The variance of ability tends to {way}; {held}. The items may not measure one trait."
+        yield f"The variance of ability tends to {way}, and {held}."
     if setup.anchored and setup.problem.map.free[-2:].any():
         yield "The fixed items set the scale, so the population is estimated."
     if covariance is not None and covariance.population_unidentified:
@@ -63,11 +63,11 @@ def shortfall(solution: Solution, max_iter: int, hermite: int | None) -> str | N
     if solution.problem.priors.densities is not None and (
         divergence.items.any() or divergence.variance
     ):
-        return "Some estimates diverge, so there is no finite maximum. Pass priors='auto' to hold them."
+        return "Some estimates diverge, so no maximum is finite. Pass priors='auto' to hold them."
     if not solution.stationary and solution.n_passes >= max_iter:
         return f"The fit had not converged at max_iter={max_iter}. Raise max_iter=, or add priors=."
     if not solution.stationary:
-        return "The fit stalled short of a maximum. Try optimizer='newton', priors= or other start= values."
+        return "The fit stalled short of a maximum. Try optimizer='newton', priors= or start=."
     if not solution.integrated and hermite is None:
         return (
             f"The finest grid leaves an error of about {solution.integration_error:.2g} in the "
@@ -91,9 +91,9 @@ def _odd_columns(data: Responses) -> Iterator[str]:
 
 def _linked_sets(setup: Setup) -> list[np.ndarray]:
     """The sets of items that persons connect. A sample usually shows that there is only one."""
-    wanted = setup.data.totals.any(axis=1)
+    wanted = setup.data.totals.sum(axis=1) > 0
     for codes in (setup.sample[0], setup.data.codes):
-        seen, left, sets = codes != MISSING, wanted.copy(), []
+        seen, left, sets = codes != MISSING, wanted.copy(), list[np.ndarray]()
         while left.any() and len(sets) < 20:
             reached = frontier = np.arange(len(left)) == left.argmax()
             while frontier.any() and (left := left & ~reached).any():

@@ -12,7 +12,7 @@ from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
 from irtjax.model.shards import Shards
 from irtjax.model.summed_scores import summed_score_eap
-from irtjax.numerics.programs import in_float64
+from irtjax.numerics.programs import on_host
 from irtjax.workflow.specify import categorise
 
 _BY_PATTERN = {
@@ -25,7 +25,7 @@ METHODS = (*_BY_PATTERN, "eap-sum")
 _STATUSES = ["ok", "no responses", "no finite estimate"]
 
 
-@in_float64
+@on_host
 def score(
     items: Items,
     population: Population,

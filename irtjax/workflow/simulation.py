@@ -8,7 +8,7 @@ import pandas as pd
 
 from irtjax.errors import InputError
 from irtjax.model import model as traceable
-from irtjax.numerics.programs import in_float64, program
+from irtjax.numerics.programs import on_host, program
 from irtjax.workflow.bank import Bank, abilities
 from irtjax.workflow.loading import bank, is_bank_file, load
 
@@ -16,7 +16,7 @@ _CELLS = 2**19  # persons x items in one call, so that one compilation serves ev
 _draw = program(traceable.simulate)
 
 
-@in_float64
+@on_host
 def simulate(
     source: Any,
     n: int | None = None,
@@ -45,7 +45,7 @@ def simulate(
         raise InputError(f"seed= must be a whole number from 0 up, not {seed!r}.")
     record, random = source.record, np.random.default_rng(seed)
     if theta is None:
-        theta = random.normal(record.population.mean, np.sqrt(record.population.variance), n)  # type: ignore[arg-type]
+        theta = random.normal(record.population.mean, np.sqrt(record.population.variance), n)
     theta = abilities(theta)
     rows = int(np.clip(_CELLS // len(record.families), 1, 4096))
     parts = np.pad(theta, (0, -len(theta) % rows)).reshape(-1, rows)

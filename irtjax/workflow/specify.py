@@ -1,4 +1,4 @@
-"""From responses and a `model=` argument to families, and to the category that each code counts as."""
+"""From responses and `model=` to families, and to the category that each code counts as."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ def choose_families(data: Responses, model: Any, held: Mapping[int, Family]) -> 
             families.append(held[position])
         elif item.key or len(item.labels) <= 2:
             families.append(FAMILIES["2pl"])
-        elif item.order == "declared":
+        elif item.order in ("declared", "scored"):
             families.append(FAMILIES["gpcm"])
         else:
             unclear.append(position)
@@ -63,29 +63,37 @@ def category_table(data: Responses, families: list[Family]) -> np.ndarray:
         elif item.order == "none":
             unordered.append(position)
         else:
-            scales.setdefault((family.responses, item.labels, item.order), []).append(position)
+            either_way = frozenset((item.labels, item.labels[::-1]))
+            scales.setdefault((family.responses, either_way, item.order == "declared"), []).append(
+                position
+            )
     if unordered:
         raise InputError(
             f"The codes of {listing(data.items[i] for i in unordered)} "
-            f"({listing(items[unordered[0]].labels)}) have no order. If they are options, pass key= "
-            "or an option model ('nominal'). If they are ordered, list them from lowest to highest "
-            "in categories=. If a column is not an item, name the items with items=."
+            f"({listing(items[unordered[0]].labels)}) have no order. If they are options, pass "
+            "key= or an option model ('nominal'). If they are ordered, list them from low to "
+            "high in categories=. If a column is not an item, pass items=."
         )
-    for (responses, labels, order), members in scales.items():
-        # A model's own items set its origin, so that 0/1 items can sit beside ratings from 1.
-        used = np.flatnonzero(occurs[members].any(axis=0))
-        if responses == "ordered":
-            places = np.arange(0 if order == "declared" else used[:1].sum(), len(labels))
-        elif len(used) > 2:
+    for (responses, *_), members in scales.items():
+        # A model's own items set its range, so that 0/1 items can sit beside ratings from 1.
+        first = items[members[0]]
+        forward = np.array([items[member].labels == first.labels for member in members])
+        seen = occurs[members, : len(first.labels)]
+        used = np.flatnonzero(seen[forward].any(axis=0) | seen[~forward].any(axis=0)[::-1])
+        if responses == "binary" and len(used) > 2:
             raise InputError(
                 f"The codes of {_beyond_two(data, members)} are not just wrong and right, as "
                 f"{families[members[0]].name} needs. If they are options, pass key= or an option "
                 "model ('nominal'); if they are ordered, a model such as 'pcm' or 'grm'. If a code "
                 "means no answer, pass missing=. If a column is not an item, pass items=."
             )
-        else:
-            places = used if len(used) == 2 else np.arange(len(labels))[:2]
-        table[np.ix_(members, FIRST_CODE + places)] = np.arange(len(places))
+        places = np.arange(len(first.labels))
+        if responses == "binary":
+            places = used if len(used) == 2 else places[:2]
+        elif first.order != "declared" and len(used):
+            places = places[used[0] : used[-1] + 1]
+        for chosen, at in ((forward, places), (~forward, len(first.labels) - 1 - places[::-1])):
+            table[np.ix_(np.array(members)[chosen], FIRST_CODE + at)] = np.arange(len(at))
     return table
 
 
@@ -120,7 +128,7 @@ def category_scores(
     for position, (item, family) in enumerate(zip(data.codebook.items, families, strict=True)):
         if family.responses == "options" and item.key:
             scores[position] = np.isin(scores[position], item.key)
-        elif family.responses == "options" and item.order != "declared":
+        elif family.responses == "options" and item.order in ("numeric", "none"):
             unkeyed.append(position)
     if not unkeyed:
         return scores
@@ -137,8 +145,9 @@ def category_scores(
 def centred_scores(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each response's credit less its item's mean, and 0 where it is missing."""
     seen = codes != MISSING
-    credit = np.take_along_axis(scores.astype(np.float32), codes.astype(np.intp), axis=1) * seen
-    return credit - seen * (credit.sum(axis=1) / np.maximum(seen.sum(axis=1), 1))[:, None]
+    credit = remap(codes, scores, np.ones(scores.shape, bool)) * seen
+    means = credit.sum(axis=1, dtype=np.float32) / seen.sum(axis=1, dtype=np.float32).clip(1)
+    return credit - seen * means[:, None]
 
 
 def category_labels(item: ItemCodes, family: Family, row: np.ndarray) -> dict[int, Name | float]:
@@ -155,6 +164,6 @@ def _beyond_two(data: Responses, members: list[int]) -> str:
     others = np.argsort(-counts.sum(axis=0), kind="stable")[2:]
     culprits = [members[i] for i in np.flatnonzero(counts[:, others].any(axis=1))] or members
     labels = data.codebook.items[culprits[0]].labels
-    occurs = data.tally[culprits, FIRST_CODE:].any(axis=0)
+    occurs: Any = data.tally[culprits, FIRST_CODE:].any(axis=0)
     codes = [code for code, used in zip(labels, occurs, strict=False) if used]
     return f"{listing(data.items[i] for i in culprits)} ({listing(codes, 10)})"

@@ -28,10 +28,11 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         f"Data        {statistics.n_persons:,} persons, {len(items):,} items, "
         f"{statistics.n_missing:,} missing responses",
         f"Columns     {_span(list(items.index))}",
-        f"Fit         log-likelihood {statistics.loglik:.2f}, {statistics.n_parameters:,} parameters, "
-        f"AIC {aic:.1f}, BIC {bic:.1f}",
+        f"Fit         log-likelihood {statistics.loglik:.2f}, "
+        f"{statistics.n_parameters:,} parameters, AIC {aic:.1f}, BIC {bic:.1f}",
         f"Estimation  {outcome} after {statistics.n_passes} passes on {statistics.n_nodes} nodes",
-        f"Ability     mean {_with_error(population, 'mean')}, variance {_with_error(population, 'variance')}",
+        f"Ability     mean {_with_error(population, 'mean')}, "
+        f"variance {_with_error(population, 'variance')}",
     ]
     spread = _spread(bank.options if items.shape[1] == 3 else items)
     if len(spread):

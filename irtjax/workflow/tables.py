@@ -11,13 +11,13 @@ from jaxtyping import Array
 
 from irtjax.data.labels import Name
 from irtjax.model.items import Block, Items
-from irtjax.numerics.programs import in_float64, program
+from irtjax.numerics.programs import on_host, program
 
 _FIRST_COLUMNS = {"a": 0, "b": 1, "c": 2, "u": 3}
 
 
 class Quantity(NamedTuple):
-    """One reported quantity of a block's items, as `[item, entry]` arrays that are NaN if unused."""
+    """One reported quantity of a block's items, as `[item, entry]` arrays, NaN if unused."""
 
     name: str
     per: str | None
@@ -30,7 +30,7 @@ class Quantity(NamedTuple):
 class Reported:
     """Every reported quantity of a test. `covariance` is `[item, slot, slot]`, or None."""
 
-    @in_float64
+    @on_host
     def __init__(self, items: Items, covariance: np.ndarray | None) -> None:
         self._n_items, self._has_errors = items.n_items, covariance is not None
         self.quantities: list[Quantity] = []
@@ -75,8 +75,8 @@ class Reported:
                 for row, k in zip(*np.nonzero(~np.isnan(q.estimates)), strict=True):
                     rows.setdefault((q.columns[row], k), {})[name] = values[row, k]
         cells = sorted(rows)
-        index = [[names[i] for i, _ in cells], [labels[i][k] for i, k in cells]]
-        index = pd.MultiIndex.from_arrays(index, names=["item", "option"])
+        levels = [[names[i] for i, _ in cells], [labels[i][k] for i, k in cells]]
+        index = pd.MultiIndex.from_arrays(levels, names=["item", "option"])
         return pd.DataFrame([rows[cell] for cell in cells], index)
 
     def shared(self) -> pd.DataFrame:

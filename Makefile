@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: $(BIN)/irtjax
+	$(BIN)/irtjax fit examples/exam.csv --key examples/exam.key.csv --omitted - --out results
+
+test: .venv/dev-tools
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lint: .venv/dev-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(BIN)/irtjax
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/irtjax: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/dev-tools: $(BIN)/irtjax
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Timings beside other programs, each checked against the exact maximum."""

@@ -1,0 +1,137 @@
+"""`python -m benchmarks`: time every program on the same simulated data, in one run."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+
+from benchmarks.entrants import HERE, python_entrants, r_entrants
+from benchmarks.exact import Likelihood
+from benchmarks.workloads import WORKLOADS, simulate
+
+COLUMNS = f"  {'':20}{'first s':>9}{'second s':>10}{'peak MB':>9}{'shortfall':>11}"
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.option("--seed", default=0, show_default=True)
+@click.option("--scale", default=1.0, show_default=True, help="Multiply the number of persons.")
+@click.option(
+    "--peers", type=click.Choice(["none", "python", "all"]), default="all", show_default=True
+)
+@click.option(
+    "--add",
+    multiple=True,
+    type=click.Path(exists=True, resolve_path=True),
+    help="A file of your own programs.",
+)
+@click.option(
+    "--repeats",
+    default=1,
+    type=click.IntRange(1),
+    help="Calls after the first; their median is shown.",
+)
+@click.option(
+    "--timeout", default=600, show_default=True, help="Seconds for one program on one workload."
+)
+def main(names, seed, scale, peers, add, repeats, timeout):
+    """Run the workloads NAMES, or all of them."""
+    device = _device()
+    print(f"Device: {device}. Seed: {seed}. The data are simulated.")
+    files = [HERE / "programs.py", *add]
+    entrants = [
+        e for file in files for e in python_entrants(file, peers != "none", device[:3] != "cpu")
+    ]
+    entrants += r_entrants() if peers == "all" else []
+    for name in names or WORKLOADS:
+        workload = WORKLOADS[name]._replace(persons=round(WORKLOADS[name].persons * scale))
+        print(
+            f"\n{name}: {workload.model}, {workload.persons:,} x {workload.items:,}\n{COLUMNS}",
+            flush=True,
+        )
+        able = [e for e in entrants if workload.model in e.models and workload.task in e.tasks]
+        _compare(workload, simulate(workload, seed), able, repeats, timeout)
+
+
+def _compare(workload, responses, entrants, repeats, timeout):
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "responses.npy"), responses)
+        if any(entrant.name.startswith("R ") for entrant in entrants):
+            np.savetxt(Path(folder, "responses.csv"), responses, "%d", ",")
+        runs = [(e, _time(e, workload, str(repeats), folder, timeout)) for e in entrants]
+    finished = [(entrant, run) for entrant, run in runs if isinstance(run, dict)]
+    gaps = _shortfalls(workload.model, responses, finished) if workload.task == "fit" else {}
+    second = {entrant.name: statistics.median(run["seconds"][1:]) for entrant, run in finished}
+    for entrant, run in runs:
+        if entrant.name in second:
+            gap = f"{gaps[entrant.name]:11.3f}" if gaps else ""
+            run = (
+                f"{run['seconds'][0]:9.3f}{second[entrant.name]:10.3f}{run['megabytes']:9.0f}{gap}"
+            )
+        print(f"  {entrant.name:20}{run}")
+    ours = second.pop("irtjax", None)
+    if ours and second:
+        fastest = min(second, key=second.get)
+        print(
+            f"  irtjax is {second[fastest] / ours:.1f} times as fast as {fastest}",
+            f"(target {workload.target})",
+        )
+
+
+def _time(entrant, workload, repeats, folder, timeout):
+    """What the worker measured, or why there is nothing."""
+    command = entrant.command(workload.model, workload.task, repeats, folder)
+    # These pin OpenBLAS to old kernels, which would slow the peers that use it.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
+    try:
+        done = subprocess.run(
+            command,
+            cwd=HERE.parent,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        return f"  stopped after {timeout} s"
+    if done.returncode:
+        return f"  failed: {(done.stderr.strip().splitlines() or ['no message'])[-1]}"
+    run = json.loads(Path(folder, "outcome.json").read_text())
+    return run | {
+        "estimates": {name: np.array(values) for name, values in run["estimates"].items()}
+    }
+
+
+def _shortfalls(model, responses, finished):
+    """Each program against the maximum of its own objective: the likelihood times its priors."""
+    likelihood, maxima, gaps = Likelihood(model, responses), {}, {}
+    for entrant, run in finished:
+        prior = entrant.log_prior(model)
+        if prior not in maxima:
+            best = max(
+                (r["estimates"] for _, r in finished),
+                key=lambda e: np.nan_to_num(likelihood.value(e, prior), nan=-np.inf),
+            )
+            maxima[prior] = likelihood.maximum(best, prior)
+        gaps[entrant.name] = maxima[prior] - likelihood.value(run["estimates"], prior)
+    return gaps
+
+
+def _device():
+    """Asked in another process, so that this one holds no GPU memory."""
+    code = "import jax; print(jax.devices()[0].device_kind)"
+    kind = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+    return f"cpu, {os.cpu_count()} cores" if kind == "cpu" else kind
+
+
+main()

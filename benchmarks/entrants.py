@@ -1,0 +1,102 @@
+"""The programs in a run, and the environments that the peers are installed into."""
+
+import inspect
+import runpy
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.programs import ALL_MODELS, Program
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent / ".peers"
+
+
+class Entrant(NamedTuple):
+    """`command` takes the model, the task, the number of repeats and a folder."""
+
+    name: str
+    models: tuple[str, ...]
+    tasks: tuple[str, ...]
+    command: object
+    log_prior: object = lambda model: None
+
+
+def python_entrants(file, with_peers, on_gpu):
+    for class_name, program in runpy.run_path(str(file)).items():
+        if not (
+            inspect.isclass(program) and hasattr(program, "name") and hasattr(program, "is_peer")
+        ):
+            continue
+        python = sys.executable if not program.is_peer else with_peers and _peer_python(on_gpu)
+        if not python or program.__module__ == Program.__module__:
+            continue
+
+        def command(model, task, repeats, folder, python=python, class_name=class_name):
+            return [
+                python,
+                "-m",
+                "benchmarks.worker",
+                file,
+                class_name,
+                model,
+                task,
+                repeats,
+                folder,
+            ]
+
+        tasks = ("fit", *(task for task in ("se", "eap", "wle") if getattr(program, task, None)))
+        yield Entrant(program.name, program.models, tasks, command, program().log_prior)
+
+
+def r_entrants():
+    rscript = _rscript()
+    for package, models in (
+        (("mirt", ALL_MODELS), ("TAM", ("rasch", "2pl", "gpcm"))) if rscript else ()
+    ):
+
+        def command(model, task, repeats, folder, package=package):
+            return [rscript, HERE / "worker.R", package, model, repeats, folder]
+
+        yield Entrant(f"R {package}", models, ("fit",), command)
+
+
+@cache
+def _peer_python(on_gpu):
+    python = PEERS / "python" / "bin" / "python"
+    if _succeeds([python, "-c", "import mirt, theta"]):
+        return python
+    print("Installing theta-irt and mirt from PyPI", file=sys.stderr)
+    packages = ["theta-irt[cuda]" if on_gpu else "theta-irt", "mirt"]
+    made = _succeeds([sys.executable, "-m", "venv", python.parents[1]])
+    if made and _succeeds([python, "-m", "pip", "install", *packages]):
+        return python
+    print("The Python peers could not be installed, and are left out", file=sys.stderr)
+    return None
+
+
+def _rscript():
+    own = PEERS / "r" / "bin" / "Rscript"
+    for rscript in (own, "Rscript"):
+        if _succeeds([rscript, "-e", "library(mirt); library(TAM)"]):
+            return rscript
+    for conda in filter(shutil.which, ("micromamba", "mamba", "conda")):
+        print("Installing R with mirt and TAM from conda-forge", file=sys.stderr)
+        if _succeeds(
+            [conda, "create", "-y", "-p", own.parents[1], "-c", "conda-forge", "r-mirt", "r-tam"]
+        ):
+            return own
+    print(
+        "The R peers need Rscript with mirt and TAM, or conda; they are left out", file=sys.stderr
+    )
+    return None
+
+
+def _succeeds(command):
+    try:
+        return subprocess.run(command, capture_output=True).returncode == 0
+    except OSError:
+        return False

@@ -1,0 +1,144 @@
+"""The programs that run in Python. Each is imported only in the process that times it."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import log_expit, logit, softmax
+
+ALL_MODELS = ("rasch", "2pl", "3pl", "grm", "gpcm", "nominal")
+
+
+class Program:
+    """An estimator to time. Subclass it in a file of your own, and pass that file to `--add`.
+
+    `fit` is timed. `estimates` turns its result into the form that `benchmarks.exact` describes.
+    `se`, `eap` and `wle` are optional; each takes that result and the responses.
+    """
+
+    name: ClassVar[str]
+    models: ClassVar[tuple[str, ...]] = ALL_MODELS
+    is_peer = False
+
+    def fit(self, responses, model):
+        raise NotImplementedError
+
+    def estimates(self, result, model):
+        return result
+
+    def log_prior(self, model):
+        """None, or a function from estimates to each item's log prior, up to a constant."""
+        return
+
+
+class Irtjax(Program):
+    name = "irtjax"
+
+    def fit(self, responses, model, se=False):
+        import irtjax
+
+        result = irtjax.fit(irtjax.read(responses, missing=-1), model, se=se)
+        return result, result.options if model == "nominal" else result.items
+
+    def estimates(self, result, model):
+        fit, table = result
+        if model == "nominal":
+            return {
+                "a": table["slope"].unstack().loc[fit.items.index],
+                "d": table["intercept"].unstack().loc[fit.items.index],
+            }
+        a = table["a"].to_numpy()
+        b = table.filter(regex=r"^b\d+$" if model in ("grm", "gpcm") else "^b$").to_numpy()
+        found = {"a": a * fit.population["variance"].item() ** 0.5, "d": -a[:, None] * b}
+        return found | ({"logit_c": logit(table["c"].to_numpy())} if model == "3pl" else {})
+
+    def log_prior(self, model):
+        def documented(e):
+            return -0.5 * (
+                ((e["a"] - 1) / 2) ** 2 + (e["d"].ravel() / 5) ** 2 + (e["logit_c"] + 1.4) ** 2
+            )
+
+        return documented if model == "3pl" else None
+
+    def se(self, result, responses):
+        """irtjax has no call for errors alone, so this repeats the whole fit."""
+        return self.fit(responses, "2pl", se=True)
+
+    def eap(self, result, responses):
+        return result[0].score(responses, method="eap")
+
+    def wle(self, result, responses):
+        return result[0].score(responses, method="wle")
+
+
+class ThetaIrt(Program):
+    name, models, is_peer = "theta-irt", ("rasch", "2pl", "3pl"), True
+
+    def fit(self, responses, model):
+        import theta
+
+        return theta.fit(responses, "1PL" if model == "rasch" else model.upper())
+
+    def estimates(self, result, model):
+        found = {"a": result.a * np.ones(len(result.b)), "d": -result.a * result.b}
+        return found | ({"logit_c": logit(result.c)} if model == "3pl" else {})
+
+    def log_prior(self, model):
+        def beta_2_8(e):
+            return log_expit(e["logit_c"]) + 7 * log_expit(-e["logit_c"])
+
+        return beta_2_8 if model == "3pl" else None
+
+    def se(self, result, responses):
+        return result.standard_errors(responses)
+
+    def eap(self, result, responses):
+        return np.asarray(result.score(responses, method="EAP"))
+
+
+class PyMirt(Program):
+    name, is_peer = "PyPI mirt", True
+    settings: ClassVar[dict] = {}
+
+    def fit(self, responses, model, se=False):
+        import mirt
+
+        name = {"rasch": "1PL", "nominal": "NRM"}.get(model, model.upper())
+        return mirt.fit_mirt(responses, name, compute_standard_errors=se, **self.settings)
+
+    def estimates(self, result, model):
+        found = result.model.parameters
+        if model == "nominal":
+            return {"a": found["slopes"], "d": found["intercepts"]}
+        a = found["discrimination"]
+        b = next(found[name] for name in ("difficulty", "thresholds", "steps") if name in found)
+        estimates = {"a": a, "d": -a[:, None] * b.reshape(len(a), -1)}
+        return estimates | (
+            {"logit_c": logit(found["guessing"].clip(1e-9))} if model == "3pl" else {}
+        )
+
+    def se(self, result, responses):
+        from mirt.estimation.quadrature import GaussHermiteQuadrature
+        from mirt.estimation.standard_errors import compute_oakes_se
+
+        rule = GaussHermiteQuadrature(21)
+        # Its fit ends with these posteriors in hand, so only the first call pays for them.
+        if not hasattr(self, "posterior"):
+            joint = result.model.log_likelihood_batch(responses, rule.nodes) + np.log(rule.weights)
+            self.posterior = softmax(joint, axis=1)
+        return compute_oakes_se(result.model, responses, self.posterior, rule)
+
+    def eap(self, result, responses):
+        import mirt
+
+        return mirt.fscores(result, responses, method="EAP")
+
+    def wle(self, result, responses):
+        import mirt
+
+        return mirt.fscores(result, responses, method="WLE")
+
+
+class PyMirtAccelerated(PyMirt):
+    name = "PyPI mirt, SQUAREM"
+    settings: ClassVar[dict] = {"n_quadpts": 61, "accelerate": "squarem"}
+    se = eap = wle = None

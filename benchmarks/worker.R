@@ -1,0 +1,51 @@
+# Time R's mirt or TAM on one dataset. Arguments: package, model, repeats, folder.
+args <- commandArgs(trailingOnly = TRUE)
+package <- args[1]
+model <- args[2]
+folder <- args[4]
+responses <- as.matrix(read.csv(file.path(folder, "responses.csv"), header = FALSE, na.strings = "-1"))
+
+fit_mirt <- function() {
+  type <- c(rasch = "Rasch", "2pl" = "2PL", "3pl" = "3PL", grm = "graded", gpcm = "gpcm", nominal = "nominal")
+  mirt::mirt(responses, 1, itemtype = type[[model]], verbose = FALSE)
+}
+estimates_mirt <- function(fit) {
+  found <- mirt::coef(fit, simplify = TRUE)
+  items <- found$items
+  columns <- function(pattern) items[, grep(pattern, colnames(items)), drop = FALSE]
+  a <- items[, "a1"] * sqrt(found$cov[1, 1])
+  d <- columns("^d[0-9]*$")
+  switch(model,
+    nominal = list(a = a * columns("^ak"), d = d),
+    gpcm = list(a = a, d = d[, -1] - d[, -ncol(d)]),
+    "3pl" = list(a = a, d = d, logit_c = qlogis(pmax(items[, "g"], 1e-9))),
+    list(a = a, d = d))
+}
+
+fit_tam <- function() {
+  if (model == "rasch") return(TAM::tam.mml(responses, verbose = FALSE))
+  TAM::tam.mml.2pl(responses, irtmodel = toupper(model), verbose = FALSE)
+}
+estimates_tam <- function(fit) {
+  d <- fit$AXsi
+  list(a = fit$B[, 2, 1] * sqrt(fit$variance[1, 1]), d = d[, -1] - d[, -ncol(d)])
+}
+
+seconds <- c()
+for (call in 0:as.integer(args[3])) {
+  started <- Sys.time()
+  fit <- if (package == "mirt") fit_mirt() else fit_tam()
+  seconds <- c(seconds, as.numeric(Sys.time() - started, units = "secs"))
+}
+estimates <- if (package == "mirt") estimates_mirt(fit) else estimates_tam(fit)
+
+json_array <- function(x) {
+  cells <- if (is.matrix(x)) apply(x, 1, json_array) else sprintf("%.12g", x)
+  paste0("[", paste(cells, collapse = ","), "]")
+}
+status <- if (file.exists("/proc/self/status")) readLines("/proc/self/status") else "VmHWM: 0"
+kilobytes <- as.numeric(gsub("[^0-9]", "", grep("VmHWM", status, value = TRUE)))
+fields <- paste0('"', names(estimates), '":', sapply(estimates, json_array), collapse = ",")
+writeLines(
+  sprintf('{"seconds":%s,"megabytes":%f,"estimates":{%s}}', json_array(seconds), kilobytes / 1024, fields),
+  file.path(folder, "outcome.json"))
