@@ -25,7 +25,7 @@ def read_delimited(path: str | PathLike[str], header: bool | None = None) -> pd.
     text = _text(path)
     lines = list(islice(io.StringIO(text[:2_000_000]), _HEAD_LINES))
     try:
-        sample = "".join([line for line in lines if line.strip()][:50])
+        sample = "".join([line for line in lines if re.search("[,;\t]", line)][:50])
         separator = csv.Sniffer().sniff(sample, delimiters=",;\t").delimiter
     except csv.Error:
         raise InputError(

@@ -24,6 +24,8 @@ def read_key(key: Any, names: Sequence[Name], unused: Sequence[Name]) -> dict[in
     for at, (_, answers) in zip(positions((n for n, _ in pairs), names, "key"), pairs, strict=True):
         split = answers.split("|") if isinstance(answers, str) else answers
         found.setdefault(at, []).extend(labels(split))
+    if not any(found.values()):
+        raise InputError("key= gives no answer for any item.")
     return {at: answers for at, answers in found.items() if answers}
 
 

@@ -61,7 +61,9 @@ def read(
         raise InputError("not_reached=True needs omitted=, the code whose trailing run is missing.")
     table = Table(source, items, id, counts, header)
     if key is None and isinstance(source, pd.DataFrame) and "key" in source.attrs:
-        key = {name: right for name, right in source.attrs["key"].items() if name in table.names}
+        key = {
+            name: right for name, right in source.attrs["key"].items() if name in table.names
+        } or None
     keys = {} if key is None else read_key(key, table.names, table.unused)
     judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
     codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)

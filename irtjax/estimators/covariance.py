@@ -36,6 +36,8 @@ class Covariance(NamedTuple):
 def covariance(solution: Solution) -> Covariance:
     problem = solution.problem
     result = _dense(solution) if fits_densely(problem) else _by_blocks(solution)
+    if problem.priors.densities is not None:
+        result.by_item[solution.divergence.items] = np.nan  # frozen where they were, not known
     if problem.map.as_reported is None:
         return result
     jacobians = np.asarray(_settling_jacobians(problem, solution.vector))

@@ -19,6 +19,15 @@ class Divergence:
         self._watch_variance = bool(free.population[1])
         self.items = np.zeros(items.n_items, bool)
         self.variance = False
+        self._original, self._retried = problem, False
+
+    def release(self, problem: Problem, vector: np.ndarray) -> tuple[Problem, np.ndarray] | None:
+        """Let everything go again, once, since a limit may have been passed only on the way."""
+        if self._retried or not (self.items.any() or self.variance):
+            return None
+        self.items[:], self.variance, self._retried = False, False, True
+        frozen = self._original.map.free & ~problem.map.free
+        return self._original, np.where(frozen, np.nan, vector)
 
     def hold(self, problem: Problem, vector: np.ndarray) -> Problem | None:
         """A problem that holds whatever has newly run away, or None if nothing has."""

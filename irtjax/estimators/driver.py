@@ -1,7 +1,6 @@
 """Running the loop from the host, where the grid and the precision can change and Ctrl-C works."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -10,7 +9,7 @@ from jaxtyping import ArrayLike
 
 from irtjax.errors import InputError
 from irtjax.estimators.divergence import Divergence
-from irtjax.estimators.loop import Settings, State, begin, iterate, tolerance_for
+from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
 from irtjax.estimators.nodes import FollowingNodes, HermiteNodes
 from irtjax.estimators.optimizer import Optimizer
 from irtjax.model.collapse import collapse, share_one_slope
@@ -24,7 +23,7 @@ from irtjax.numerics.quadrature import Grid
 _SINGLE_PRECISION_FROM = (
     2_000_000  # cells; below this a second compilation costs more than it saves
 )
-_MOST_REJECTIONS = 25
+_MOST_ROUGH_PASSES = 40
 
 
 class Solution(NamedTuple):
@@ -63,98 +62,130 @@ def maximise(
     After each pass, `report` gets its number, the log-likelihood, and the decrement's ratio to the
     tolerance.
     """
-    divergence = Divergence(problem)
-
-    def start_at(vector: ArrayLike) -> State:
-        return begin(optimizer, problem, np.asarray(vector), *sample, totals)
-
-    state = start_at(given)
-    model = state.items, state.population
-    nodes = FollowingNodes(*model) if hermite is None else HermiteNodes(hermite, state.population)
-    by_score = partial(_score_is_sufficient, problem, state, nodes.grid, start_at)
-    data = Shards.of(*collapse(codes, weights, by_score), totals)
-    n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
-    tolerance, allowed_error = tolerance_for(n_persons), max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
-    rough = sum(data.sizes) * len(codes) * (totals.shape[1] - 1) > _SINGLE_PRECISION_FROM
-
-    error, previous, n_passes, stationary = np.nan, np.inf, 0, False
-    while n_passes < max_iter and not stationary:
-        like = np.float32(0) if rough else np.float64(0)
-        settings = Settings(
-            tolerance * (not rough), like, np.float64(np.finfo(like.dtype).eps), nodes.exact
-        )
-        state, expected = iterate(optimizer, problem, nodes.grid, data, settings, state)
+    run = _Run(problem, given, codes, weights, totals, sample, optimizer, hermite)
+    stationary, n_passes = False, 0
+    while not stationary and n_passes < max_iter and run.rejections <= MOST_REJECTIONS:
+        run.take_pass(run.tolerance)
         n_passes += 1
-        rejections, decrement = int(state.rejections), float(state.best.decrement)
-        if decrement == np.inf and n_passes == 1:
+        if run.decrement == np.inf and n_passes == 1:
             raise InputError(
                 "The likelihood or its gradient is not finite at the start. Thresholds in fixed= "
                 "or start= must be in order, and a family's log_prob must be finite for every θ."
             )
-        report(n_passes, float(state.best.loglik), decrement / tolerance)
-        if rejections > _MOST_REJECTIONS:
-            break
-        if rough and (_nearly_there(decrement, previous, tolerance) or n_passes > 40):
-            # Objectives of two precisions cannot be compared.
-            rough, state = (
-                False,
-                state._replace(best=state.best._replace(objective=np.asarray(-np.inf))),
-            )
-        if rejections:
-            continue
-        previous, stationary, model = (
-            decrement,
-            bool(state.converged),
-            (state.items, state.population),
-        )
-
-        held = divergence.hold(problem, np.asarray(state.best.vector))
-        if held is not None:
-            problem = held
-        review = stationary or held is not None or n_passes == 3 or n_passes % 10 == 0
-        moved = review and nodes.follow(*model)
-        if stationary and not moved:
-            error = nodes.error(*model, data, float(expected.loglik))
-            moved = error > allowed_error and nodes.follow(*model, refine=True)
-        if moved or held is not None:
-            state, stationary = start_at(state.best.vector), False
-
+        report(n_passes, float(run.state.best.loglik), run.decrement / run.tolerance)
+        stationary = not run.rejections and run.review(n_passes)
     if not stationary:
-        state = start_at(state.best.vector)
-        settings = Settings(np.float64(np.inf), np.float64(0), np.float64(0), nodes.exact)
-        state, expected = iterate(optimizer, problem, nodes.grid, data, settings, state)
-        error = nodes.error(state.items, state.population, data, float(expected.loglik))
-    items, population = jax.tree.map(np.asarray, (state.items, state.population))
+        run.settle()
+    items, population = jax.tree.map(np.asarray, (run.state.items, run.state.population))
     return Solution(
-        problem=problem,
-        vector=np.asarray(state.best.vector),
+        problem=run.problem,
+        vector=np.asarray(run.state.best.vector),
         items=items,
         population=population,
-        grid=nodes.grid,
-        data=data,
-        expected=expected,
-        log_posterior=float(state.best.objective),
+        grid=run.nodes.grid,
+        data=run.data,
+        expected=run.expected,
+        log_posterior=float(run.state.best.objective),
         stationary=stationary,
         n_passes=n_passes,
-        integration_error=error,
-        integrated=error <= max(0.01, 5 * allowed_error),
-        divergence=divergence,
+        integration_error=run.error,
+        integrated=run.error <= max(0.01, 5 * run.allowed_error),
+        divergence=run.divergence,
     )
 
 
-def _score_is_sufficient(
-    problem: Problem, state: State, grid: Grid, start_at: Callable[[np.ndarray], State]
-) -> bool:
-    """Whether the slopes are equal wherever the free parameters go, tried at a random point."""
-    mask = problem.items.mask()
+class _Run:
+    """A fit in progress, with all that may change between its passes."""
 
-    def holds(state: State) -> bool:
-        return share_one_slope(tabulate(state.items, state.population, grid), mask)
+    def __init__(
+        self,
+        problem: Problem,
+        given: np.ndarray,
+        codes: np.ndarray,
+        weights: np.ndarray | None,
+        totals: np.ndarray,
+        sample: tuple[np.ndarray, np.ndarray],
+        optimizer: Optimizer,
+        hermite: int | None,
+    ) -> None:
+        self.problem, self.divergence = problem, Divergence(problem)
+        self._optimizer, self._evidence = optimizer, (*sample, totals)
+        self.state = state = self._start_at(given)
+        self.nodes = (
+            FollowingNodes(state.items, state.population)
+            if hermite is None
+            else HermiteNodes(hermite, state.population)
+        )
+        self.data = Shards.of(*collapse(codes, weights, self._score_is_sufficient), totals)
+        n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
+        self.tolerance = tolerance_for(n_persons)
+        self.allowed_error = max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
+        cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1)
+        self._rough_passes = _MOST_ROUGH_PASSES * (cells > _SINGLE_PRECISION_FROM)
+        self.decrement, self.rejections, self.error = np.inf, 0, np.nan
 
-    nudge = np.asarray(problem.map.free) * np.random.default_rng(0).random(state.trial.size)
-    return (
-        problem.items.linear and holds(state) and holds(start_at(np.asarray(state.trial) + nudge))
-    )
+    def take_pass(self, tolerance: float) -> None:
+        """In float32 while that helps. Only a float64 pass can converge."""
+        like = np.float32(0) if self._rough_passes else np.float64(0)
+        epsilon = np.float64(np.finfo(like.dtype).eps)
+        wanted = np.float64(0 if self._rough_passes else tolerance)
+        settings = Settings(wanted, like, epsilon, self.nodes.exact)
+        state, self.expected = iterate(
+            self._optimizer, self.problem, self.nodes.grid, self.data, settings, self.state
+        )
+        previous, self.decrement = self.decrement, float(state.best.decrement)
+        self.rejections = int(state.rejections)
+        if self._rough_passes:
+            self._rough_passes -= 1
+            if not self._rough_passes or _nearly_there(self.decrement, previous, tolerance):
+                # Objectives of two precisions cannot be compared.
+                best = state.best._replace(objective=np.asarray(-np.inf))
+                state, self._rough_passes = state._replace(best=best), 0
+        self.state = state
+
+    def review(self, n_passes: int) -> bool:
+        """Check the limits and the grid, and say whether the fit is done."""
+        done, vector = bool(self.state.converged), np.asarray(self.state.best.vector)
+        model = self.state.items, self.state.population
+        if done and (released := self.divergence.release(self.problem, vector)):
+            self.problem, vector = released
+            self.state = self._start_at(vector)
+            return False
+        held = self.divergence.hold(self.problem, vector)
+        due = done or held is not None or n_passes == 3 or n_passes % 10 == 0
+        moved = due and self.nodes.follow(*model)
+        if done and not moved:
+            self._measure_error()
+            moved = self.error > self.allowed_error and self.nodes.follow(*model, refine=True)
+        if not moved and held is None:
+            return done
+        self.problem = held or self.problem
+        self.state = self._start_at(vector)
+        return False
+
+    def settle(self) -> None:
+        """Evaluate the best point exactly, and stay there."""
+        self.state, self._rough_passes = self._start_at(self.state.best.vector), 0
+        self.take_pass(np.inf)
+        self._measure_error()
+
+    def _measure_error(self) -> None:
+        loglik = float(self.expected.loglik)
+        self.error = self.nodes.error(self.state.items, self.state.population, self.data, loglik)
+
+    def _start_at(self, vector: ArrayLike) -> State:
+        return begin(self._optimizer, self.problem, np.asarray(vector), *self._evidence)
+
+    def _score_is_sufficient(self) -> bool:
+        """Whether the slopes are equal wherever the free parameters go: here, and at random."""
+        items, vector = self.problem.items, np.asarray(self.state.trial)
+
+        def holds(state: State) -> bool:
+            table = tabulate(state.items, state.population, self.nodes.grid)
+            return share_one_slope(table, items.mask())
+
+        nudge = self.problem.map.free * np.random.default_rng(0).random(vector.size)
+        return items.linear and holds(self.state) and holds(self._start_at(vector + nudge))
 
 
 def _nearly_there(decrement: float, previous: float, tolerance: float) -> bool:

@@ -18,6 +18,8 @@ from irtjax.numerics.arrow import Arrow
 from irtjax.numerics.programs import matmul, program
 from irtjax.numerics.quadrature import Grid
 
+MOST_REJECTIONS = 25  # in a row; the step is then 1e-12 of its first length
+
 
 class Point(NamedTuple):
     """An evaluated point. `decrement` is its squared gradient in the metric of the curvature."""

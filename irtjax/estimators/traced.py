@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from irtjax.estimators.em import EM
-from irtjax.estimators.loop import Settings, State, begin, iterate, tolerance_for
+from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
 from irtjax.estimators.start import SAMPLE_SIZE
 from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.likelihood import expect, tabulate
@@ -77,7 +77,7 @@ def fit(
 
     def unfinished(carry: tuple[State, Array]) -> Array:
         state, n_passes = carry
-        return ~state.converged & (n_passes < max_iter) & (state.rejections < 25)
+        return ~state.converged & (n_passes < max_iter) & (state.rejections <= MOST_REJECTIONS)
 
     state, n_passes = jax.lax.while_loop(unfinished, step, (state, jnp.zeros((), jnp.int32)))
     items, population = problem.model_at(state.best.vector)
