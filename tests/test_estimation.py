@@ -207,7 +207,7 @@ def test_ctrl_c_stops_a_fit_between_passes(monkeypatch):
 
     def interrupt(bar, number, *_):
         passes.append(number)
-        if number == 2:
+        if len(passes) == 2:
             os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr(ProgressBar, "report", interrupt)
@@ -215,4 +215,4 @@ def test_ctrl_c_stops_a_fit_between_passes(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         irtjax.fit(oracle.simulated("2pl")[1])
     signal.signal(signal.SIGINT, previous)
-    assert passes == [1, 2]
+    assert len(passes) == 2

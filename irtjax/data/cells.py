@@ -57,9 +57,8 @@ class Cells(NamedTuple):
     def seen(self, position: int) -> dict[Label, int]:
         """How often each code occurs in a column."""
         found: dict[Label, int] = {}
-        for value, count in zip(
-            self.columns[position].values or [], self.counts[position].tolist(), strict=False
-        ):
+        values, counts = self.columns[position].values or [], self.counts[position].tolist()
+        for value, count in zip(values, counts, strict=False):
             if count and value is not None:
                 found[value] = found.get(value, 0) + count
         return found
@@ -70,7 +69,12 @@ def tally(
 ) -> np.ndarray:
     """The count of each of `size` codes from `first` on, for `[item, person]` integers."""
     if weights is None and size <= 16:
-        return np.stack([_row_counts(codes == first + code) for code in range(size)], axis=1)
+        wanted = range(first, first + size)
+        if codes.shape[1] < 4096:
+            return np.stack(
+                [(codes == code).sum(axis=1, dtype=np.int16) for code in wanted], 1, dtype=int
+            )
+        return np.array([[np.count_nonzero(row == code) for code in wanted] for row in codes])
     bins = np.arange(first, first + size) % 256
     return np.stack([np.bincount(row.view(np.uint8), weights, 256)[bins] for row in codes])
 
@@ -85,12 +89,6 @@ def remap(codes: np.ndarray, table: np.ndarray, occurs: np.ndarray, first: int =
     for code in np.flatnonzero(change.any(axis=0)).tolist():
         result = result + (codes == first + code).view(np.int8) * change[:, code, None]
     return result
-
-
-def _row_counts(flags: np.ndarray) -> np.ndarray:
-    if flags.shape[1] < 4096:
-        return flags.sum(axis=1)
-    return np.array([np.count_nonzero(row) for row in flags])
 
 
 def _small_integers(array: np.ndarray) -> tuple[np.ndarray, list[Label | None]] | None:

@@ -46,10 +46,10 @@ def judge(
                 f"Column {column.name} has more than {MOST_CODES} different values, so it is not "
                 "an item. Name the items with items=, or this column with id=."
             )
-        mapping, seen = recodes.get(at, {}), Counter[Label]()
+        mapping, seen = recodes.get(at, {}), dict[Label, int]()
         for code, count in cells.seen(at).items():
             if code not in ignored and (score := mapping.get(code, code)) is not None:
-                seen[score] += count
+                seen[score] = seen.get(score, 0) + count
         key = [mapping.get(answer, answer) for answer in keys.get(at, [])]
         own = [value for value in column.values if value not in ignored] if column.ordered else []
         scale = declared.get(at) or (None if mapping else tuple(labels(own)))

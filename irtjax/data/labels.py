@@ -63,8 +63,8 @@ def labels(values: Any) -> list[Label]:
 
 
 def as_list(values: Any) -> list[Any]:
-    if values is None:
-        return []
+    if values is None or isinstance(values, list):
+        return values or []
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     )

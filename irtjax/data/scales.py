@@ -12,6 +12,8 @@ Kind = Literal["number", "letter", "word"]
 
 def kind_of(seen: Mapping[Label, int]) -> Kind:
     """What an item's codes are. One word among numbers or letters is a stray, however common."""
+    if not any(isinstance(code, str) for code in seen):
+        return "number"
     counts: Counter[Kind] = Counter()
     n_words = 0
     for code, count in seen.items():
@@ -22,8 +24,6 @@ def kind_of(seen: Mapping[Label, int]) -> Kind:
         else:
             counts["word"] += count
             n_words += any(character.isalpha() for character in code)
-    if not counts:
-        return "number"
     if n_words < 2 and len(counts) > 1:
         del counts["word"]
     return counts.most_common(1)[0][0]

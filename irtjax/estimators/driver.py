@@ -24,6 +24,7 @@ _SINGLE_PRECISION_FROM = (
     2_000_000  # cells; below this a second compilation costs more than it saves
 )
 _MOST_ROUGH_PASSES = 40
+_FASTEST_FALL = 200  # of the decrement in one pass
 
 
 class Solution(NamedTuple):
@@ -59,14 +60,15 @@ def maximise(
 ) -> Solution:
     """Fit `[item, person]` categories from the start `given`, whose NaNs the data fill in.
 
-    After each pass, `report` gets its number, the log-likelihood, and the decrement's ratio to the
+    After each batch, `report` gets the number of passes, the log-likelihood, and the decrement's ratio to the
     tolerance.
     """
     run = _Run(problem, given, codes, weights, totals, sample, optimizer, hermite)
     stationary, n_passes = False, 0
     while not stationary and n_passes < max_iter and run.rejections <= MOST_REJECTIONS:
-        run.take_pass(run.tolerance)
-        n_passes += 1
+        batch = min(run.batch_size(), max_iter - n_passes)
+        run.take_passes(batch, run.tolerance)
+        n_passes += batch
         if run.decrement == np.inf and n_passes == 1:
             raise InputError(
                 "The likelihood or its gradient is not finite at the start. Thresholds in fixed= "
@@ -121,18 +123,27 @@ class _Run:
         self.tolerance = tolerance_for(n_persons)
         self.allowed_error = max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
         cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1)
-        self._rough_passes = _MOST_ROUGH_PASSES * (cells > _SINGLE_PRECISION_FROM)
+        self._cheap = cells < _SINGLE_PRECISION_FROM
+        self._rough_passes, self._next_look = 0 if self._cheap else _MOST_ROUGH_PASSES, 3
         self.decrement, self.rejections, self.error = np.inf, 0, np.nan
 
-    def take_pass(self, tolerance: float) -> None:
+    def batch_size(self) -> int:
+        """Cheap passes are queued without waiting, as many as the fit is sure to need."""
+        if not self._cheap or not self.tolerance < self.decrement < np.inf:
+            return 1
+        return min(4, 1 + int(np.log(self.decrement / self.tolerance) / np.log(_FASTEST_FALL)))
+
+    def take_passes(self, count: int, tolerance: float) -> None:
         """In float32 while that helps. Only a float64 pass can converge."""
         like = np.float32(0) if self._rough_passes else np.float64(0)
         epsilon = np.float64(np.finfo(like.dtype).eps)
         wanted = np.float64(0 if self._rough_passes else tolerance)
         settings = Settings(wanted, like, epsilon, self.nodes.exact)
-        state, self.expected = iterate(
-            self._optimizer, self.problem, self.nodes.grid, self.data, settings, self.state
-        )
+        state, grid = self.state, self.nodes.grid
+        for _ in range(count):
+            state, self.expected = iterate(
+                self._optimizer, self.problem, grid, self.data, settings, state
+            )
         previous, self.decrement = self.decrement, float(state.best.decrement)
         self.rejections = int(state.rejections)
         if self._rough_passes:
@@ -152,8 +163,9 @@ class _Run:
             self.state = self._start_at(vector)
             return False
         held = self.divergence.hold(self.problem, vector)
-        due = done or held is not None or n_passes == 3 or n_passes % 10 == 0
-        moved = due and self.nodes.follow(*model)
+        due = n_passes >= self._next_look and self.decrement > 0.1
+        self._next_look += 10 * due
+        moved = (due or done or held is not None) and self.nodes.follow(*model)
         if done and not moved:
             self._measure_error()
             moved = self.error > self.allowed_error and self.nodes.follow(*model, refine=True)
@@ -166,7 +178,7 @@ class _Run:
     def settle(self) -> None:
         """Evaluate the best point exactly, and stay there."""
         self.state, self._rough_passes = self._start_at(self.state.best.vector), 0
-        self.take_pass(np.inf)
+        self.take_passes(1, np.inf)
         self._measure_error()
 
     def _measure_error(self) -> None:
@@ -192,4 +204,4 @@ def _nearly_there(decrement: float, previous: float, tolerance: float) -> bool:
     """Whether the next pass may be the last, or float32 can take the fit no further."""
     if decrement >= previous:
         return decrement < 0.1
-    return decrement < 100 * tolerance or decrement**2 < tolerance * previous < np.inf
+    return decrement < 5 * tolerance or decrement**2 < tolerance * previous < np.inf

@@ -13,7 +13,7 @@ from irtjax.model.items import Block
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import einsum
 
-SAMPLE_SIZE = 2048
+SAMPLE_SIZE = 1024
 _ROUNDS = 3
 
 
@@ -38,9 +38,9 @@ def starting_vector(
 ) -> Float[Array, " slot"]:
     """Fill in the entries of `given` that are NaN. `codes` may be a sample; `totals` are of all."""
     items = problem.items
-    scores = items.map(lambda item: item.constants.scores).astype(totals.dtype)
+    scores = items.map(lambda item: item.constants.scores).astype(jnp.float32)
     chosen = codes[:, None] == jnp.arange(items.n_categories, dtype=codes.dtype)[:, None]
-    means = _mean_abilities(chosen, codes != MISSING, weights, scores)
+    means = _mean_abilities(chosen, codes != MISSING, weights.astype(scores.dtype), scores)
 
     def begin(item: Block, totals: Array, means: Array, flags: Array | None, *rest: Array) -> tuple:
         size = item.n_categories
@@ -75,7 +75,7 @@ def _mean_abilities(
     start from the item scores, which sets the direction of the scale.
     """
     indicators = chosen.astype(scores.dtype)
-    answered = seen.sum(axis=0)
+    answered = seen.sum(axis=0, dtype=scores.dtype)
     weights = weights * (answered > 1)
     others = jnp.maximum(answered - 1, 1)
     counts = einsum("ikn,n->ik", indicators, weights)

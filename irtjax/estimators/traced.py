@@ -53,7 +53,9 @@ def fit(
     weights = jnp.ones(n_persons) if counts is None else jnp.asarray(counts, float)
     weights += jnp.where((categories == UNKNOWN).any(axis=0), jnp.nan, 0)
     categories = jnp.maximum(categories, MISSING)
-    data = Shards((Chunks.traced(categories, weights, items.n_categories),), (n_persons,))
+    data = Shards(
+        (Chunks.traced(categories, weights, items.n_categories),), (n_persons,), traced=True
+    )
 
     free_variance = population is None and items.sets_unit
     parameter_map = ParameterMap.of(items, population_free=(False, free_variance))

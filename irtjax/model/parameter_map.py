@@ -70,7 +70,7 @@ class ParameterMap:
 
     def values(self, vector: Any) -> Any:
         own, shared, _ = self.split(vector)
-        return own + (self.design * shared).sum(axis=-1)
+        return own + (self.design * shared).sum(axis=-1) if shared.size else own
 
     def pull_back(self, by_item: Array, population: Array) -> Array:
         """A gradient with respect to the flat vector, from those for the values and population."""

@@ -1,6 +1,5 @@
 """Data split by person, so that every core works on chunks of its own."""
 
-import operator
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ class Shards(NamedTuple):
 
     parts: tuple[Chunks, ...]
     sizes: tuple[int, ...]
+    traced: bool = False
 
     @classmethod
     def of(cls, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray) -> "Shards":
@@ -33,22 +33,24 @@ class Shards(NamedTuple):
         pieces = list(
             zip(np.array_split(codes, count, 1), np.array_split(weights, count), strict=True)
         )
-        parts = _each(lambda piece: Chunks.of(piece[0], piece[1], totals / count, features), pieces)
+        parts = _each(on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces)
         return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
 
     def total(self, function: Callable[[Chunks], Any]) -> Any:
         """The sum of `function` over the shards."""
-        if len(self.parts) == 1:
+        if self.traced:
             return function(self.parts[0])
-        results = _each(lambda part: jax.device_get(function(part)), self.parts)
-        return jax.tree.map(lambda *leaves: reduce(operator.add, leaves), *results)
+        results = self._run(function)
+        return reduce(lambda total, part: jax.tree.map(np.add, total, part), results)
 
     def map(self, function: Callable[[Chunks], Any]) -> Any:
         """NumPy arrays by person, from a function that gives them with their padding."""
-        results = _each(lambda part: jax.device_get(function(part)), self.parts)
+        results = self._run(function)
 
         def join(*leaves: np.ndarray) -> np.ndarray:
-            return np.concatenate([leaf[:n] for leaf, n in zip(leaves, self.sizes, strict=True)])
+            return np.concatenate(
+                [np.asarray(x)[:n] for x, n in zip(leaves, self.sizes, strict=True)]
+            )
 
         return jax.tree.map(join, *results)
 
@@ -58,10 +60,16 @@ class Shards(NamedTuple):
         stride = max(1, min(sum(self.sizes) // n_persons, self.sizes[0] // rows))
         return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
 
+    def _run(self, function: Callable[[Chunks], Any]) -> list[Any]:
+        built = on_host(function, "quick" if sum(self.sizes) < 2 * _SMALLEST_SHARD else "thorough")
+        if len(self.parts) == 1:
+            return [built(self.parts[0])]
+        return _each(lambda part: jax.block_until_ready(built(part)), self.parts)
+
 
 def _each(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
-    """The first in this thread and the rest in the pool, which has its own precision setting."""
-    rest = [_pool().submit(on_host(function), argument) for argument in arguments[1:]]
+    """The first in this thread and the rest in the pool."""
+    rest = [_pool().submit(function, argument) for argument in arguments[1:]]
     return [function(arguments[0]), *(future.result() for future in rest)]
 
 

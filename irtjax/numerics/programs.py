@@ -22,47 +22,51 @@ def matvec(left: Array, right: Array) -> Array:
     return jax.lax.platform_dependent(left, right, cpu=jnp.matmul, default=matmul)
 
 
-# Together these halve the time to compile on a CPU, which is most of a first call.
-_QUICK_BUILD: dict[str, bool | int] = {"xla_backend_optimization_level": 1}
+# A quick build halves the time to compile on a CPU, which is most of a first call. It runs at about
+# half the speed, so passes over large data get a thorough one.
+_BUILDS: dict[str, dict[str, bool | int]] = {
+    "quick": {"xla_backend_optimization_level": 1},
+    "thorough": {"xla_cpu_prefer_vector_width": 512},
+}
 if jax.__version_info__ < (0, 11):
-    _QUICK_BUILD["xla_cpu_use_fusion_emitters"] = False
-
-
-_on_host = ContextVar("on_host", default=False)
+    _BUILDS["quick"]["xla_cpu_use_fusion_emitters"] = False
+_build: ContextVar[str | None] = ContextVar("build", default=None)
 
 
 def program(function: Callable[..., Result]) -> Callable[..., Result]:
-    """`jax.jit`, with options for a quick build where JAX takes them: outside any other trace."""
-    nested = jax.jit(function)
-    alone = jax.jit(_flagged(function, False), compiler_options=_QUICK_BUILD)
+    """`jax.jit`, with the build that `on_host` chose. JAX takes options only outside any trace."""
+    plain, inner = jax.jit(function), _building(function, None)
+    builds = {name: jax.jit(inner, compiler_options=options) for name, options in _BUILDS.items()}
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Result:
-        quick = _on_host.get() and jax.default_backend() == "cpu"
-        return (alone if quick else nested)(*args, **kwargs)
+        build = _build.get()
+        return (builds[build] if build and jax.default_backend() == "cpu" else plain)(
+            *args, **kwargs
+        )
 
     return call
 
 
-def on_host(function: Callable[Args, Result]) -> Callable[Args, Result]:
+def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[Args, Result]:
     """Run `function` in float64 and outside any trace, with no change to JAX's settings."""
-    flagged = _flagged(function, True)
+    inner = _building(function, build)
 
     @wraps(function)
     def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
         with jax.core.eval_context(), jax.enable_x64(True):
-            return flagged(*args, **kwargs)
+            return inner(*args, **kwargs)
 
     return call
 
 
-def _flagged(function: Callable[Args, Result], value: bool) -> Callable[Args, Result]:
+def _building(function: Callable[Args, Result], build: str | None) -> Callable[Args, Result]:
     @wraps(function)
     def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
-        token = _on_host.set(value)
+        token = _build.set(build)
         try:
             return function(*args, **kwargs)
         finally:
-            _on_host.reset(token)
+            _build.reset(token)
 
     return call
