@@ -60,8 +60,8 @@ def maximise(
 ) -> Solution:
     """Fit `[item, person]` categories from the start `given`, whose NaNs the data fill in.
 
-    After each batch, `report` gets the number of passes, the log-likelihood, and the decrement's ratio to the
-    tolerance.
+    After each batch, `report` gets the number of passes, the log-likelihood, and the ratio of the
+    decrement to the tolerance.
     """
     run = _Run(problem, given, codes, weights, totals, sample, optimizer, hermite)
     stationary, n_passes = False, 0
@@ -163,7 +163,7 @@ class _Run:
             self.state = self._start_at(vector)
             return False
         held = self.divergence.hold(self.problem, vector)
-        due = n_passes >= self._next_look and self.decrement > 0.1
+        due = n_passes >= self._next_look and self.decrement > 1
         self._next_look += 10 * due
         moved = (due or done or held is not None) and self.nodes.follow(*model)
         if done and not moved:

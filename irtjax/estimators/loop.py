@@ -10,7 +10,7 @@ from irtjax.estimators.m_step import Local, linearise
 from irtjax.estimators.optimizer import Optimizer, Position
 from irtjax.estimators.start import starting_vector
 from irtjax.model.items import Items, pad_to
-from irtjax.model.likelihood import Expected, expect, tabulate
+from irtjax.model.likelihood import Expected, tabulate
 from irtjax.model.population import Population
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
@@ -91,7 +91,7 @@ def iterate(
     The pieces are compiled apart, so that new data or another precision recompiles only the pass.
     """
     table = tabulate(state.items, state.population, grid)
-    expected = data.total(lambda chunks: expect(table, chunks, settings.like))
+    expected = data.expect(table, settings.like)
     measured = optimizer.measure(problem, state.trial, grid, data, expected)
     settings = settings._replace(like=None)
     return _advance(optimizer, problem, grid, settings, state, expected, measured), expected

@@ -4,12 +4,13 @@ import numpy as np
 
 from irtjax.model.grids import NODE_COUNTS, need_for_integrals
 from irtjax.model.items import Items
-from irtjax.model.likelihood import expect, tabulate
+from irtjax.model.likelihood import tabulate
 from irtjax.model.population import Population
 from irtjax.model.shards import Shards
 from irtjax.numerics.quadrature import Grid, Stretch, gauss_hermite
 
 _CHECKED_PERSONS = 8192
+_SHORT_TEST = 40  # score points
 
 
 class FollowingNodes:
@@ -19,7 +20,12 @@ class FollowingNodes:
 
     def __init__(self, items: Items, population: Population) -> None:
         self._refined = False
-        self._place(*need_for_integrals(items, population).plan())
+        if items.n_items * (items.n_categories - 1) > _SHORT_TEST:
+            self._place(*need_for_integrals(items, population).plan())
+        else:
+            # The smallest grid has room to spare for most short tests; `follow` catches the rest.
+            mean, sd = _scale(population)
+            self._place(Stretch(mean, 2.5 * sd, -1.75, 1.75), NODE_COUNTS[0])
 
     def follow(self, items: Items, population: Population, refine: bool = False) -> bool:
         """Move the grid if it no longer suits, and say whether it moved."""
@@ -74,7 +80,6 @@ def _gap(
     sample, stride = data.sample(_CHECKED_PERSONS)
 
     def of_sample(grid: Grid) -> float:
-        table = tabulate(items, population, grid)
-        return float(sample.total(lambda chunks: expect(table, chunks, np.float64(0))).loglik)
+        return float(sample.expect(tabulate(items, population, grid), np.float64(0)).loglik)
 
     return stride * abs(of_sample(other) - (loglik if stride == 1 else of_sample(grid)))

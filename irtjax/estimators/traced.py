@@ -13,7 +13,7 @@ from irtjax.estimators.em import EM
 from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
 from irtjax.estimators.start import SAMPLE_SIZE
 from irtjax.model.chunks import MISSING, Chunks
-from irtjax.model.likelihood import expect, tabulate
+from irtjax.model.likelihood import tabulate
 from irtjax.model.model import UNKNOWN, Model, Nodes
 from irtjax.model.parameter_map import ParameterMap
 from irtjax.model.population import Population
@@ -85,7 +85,7 @@ def fit(
     items, population = problem.model_at(state.best.vector)
     theta = grid.nodes[:, 0]
     between = Grid((theta[1:] + theta[:-1])[:, None] / 2, jnp.log(abs(jnp.diff(theta))))
-    other = expect(tabulate(items, population, between), data.parts[0], settings.like).loglik
+    other = data.expect(tabulate(items, population, between), settings.like).loglik
     limits = model.items.by_slot(lambda _, parameter: parameter.limit)
     within = (abs(items.values()) <= limits) | (problem.priors.weights > 0) | (limits == 0)
     return Result(

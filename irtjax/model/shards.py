@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from irtjax.model.chunks import MISSING, Chunks, Features
+from irtjax.model.likelihood import Expected, Table, expect
 from irtjax.numerics.programs import on_host
 
 _SMALLEST_SHARD = 4096
@@ -36,11 +37,15 @@ class Shards(NamedTuple):
         parts = _each(on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces)
         return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
 
-    def total(self, function: Callable[[Chunks], Any]) -> Any:
+    def expect(self, table: Table, like: Any) -> Expected:
+        """One pass. It is repeated, so it is built thoroughly whatever the size of the data."""
+        return self.total(lambda chunks: expect(table, chunks, like), thorough=True)
+
+    def total(self, function: Callable[[Chunks], Any], thorough: bool = False) -> Any:
         """The sum of `function` over the shards."""
         if self.traced:
             return function(self.parts[0])
-        results = self._run(function)
+        results = self._run(function, thorough)
         return reduce(lambda total, part: jax.tree.map(np.add, total, part), results)
 
     def map(self, function: Callable[[Chunks], Any]) -> Any:
@@ -60,8 +65,9 @@ class Shards(NamedTuple):
         stride = max(1, min(sum(self.sizes) // n_persons, self.sizes[0] // rows))
         return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
 
-    def _run(self, function: Callable[[Chunks], Any]) -> list[Any]:
-        built = on_host(function, "quick" if sum(self.sizes) < 2 * _SMALLEST_SHARD else "thorough")
+    def _run(self, function: Callable[[Chunks], Any], thorough: bool = False) -> list[Any]:
+        thorough = thorough or sum(self.sizes) >= 2 * _SMALLEST_SHARD
+        built = on_host(function, "thorough" if thorough else "quick")
         if len(self.parts) == 1:
             return [built(self.parts[0])]
         return _each(lambda part: jax.block_until_ready(built(part)), self.parts)

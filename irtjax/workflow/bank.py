@@ -30,9 +30,12 @@ class Bank:
     def items(self) -> pd.DataFrame:
         """By item: `model`, `n`, the parameters with their standard errors, and `status`."""
         record = self.record
-        columns = {"model": [family.name for family in record.families], "n": record.n_responses}
+        columns = {
+            "model": [family.name for family in record.families],
+            "n": record.n_responses.copy(),
+        }
         columns |= {**self._reported.item_columns(), "status": list(record.statuses)}
-        return pd.DataFrame(columns, pd.Index(record.codebook.names, name="item"))
+        return pd.DataFrame(columns, pd.Index(record.codebook.names, name="item"), copy=False)
 
     @cached_property
     def options(self) -> pd.DataFrame:

@@ -53,14 +53,13 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
     """Items whose score falls with ability, by their curves or, as under Rasch, by the data."""
     items, (sample, weights) = solution.items, setup.sample
     table = tabulate(items, solution.population, solution.grid)
+    own = centred_scores(items.scores(), sample)
+    products, weights = own * (own.sum(axis=0) - own), weights.astype(np.float32)
+    by_data = products @ weights < -3 * np.sqrt(products**2 @ weights)
+
     mass, theta = np.exp(table.log_weights), np.asarray(table.theta)
     expected = (np.exp(table.log_prob) * (items.scores() * items.mask())[..., None]).sum(axis=1)
     by_model = expected @ (mass * (theta - mass @ theta)) < -1e-9
-
-    own = centred_scores(items.scores(), sample[:, weights > 0])
-    products = own * (own.sum(axis=0) - own)
-    weights = weights[weights > 0].astype(np.float32)
-    by_data = products @ weights < -3 * np.sqrt(products**2 @ weights)
 
     abilities = None
     for item in np.flatnonzero(by_model | by_data):

@@ -25,10 +25,10 @@ def choose_families(data: Responses, model: Any, held: Mapping[int, Family]) -> 
         given = by_position(model, names, "model=")
         wanted = [given.get(position, "auto") for position in range(len(names))]
     else:
-        wanted = [model if isinstance(model, str) else as_family(model)] * len(names)
+        wanted = ["auto" if _is_auto(model) else as_family(model)] * len(names)
     families, unclear = [], []
     for position, (choice, item) in enumerate(zip(wanted, items, strict=True)):
-        if not (isinstance(choice, str) and choice.strip().lower() == "auto"):
+        if not _is_auto(choice):
             families.append(as_family(choice))
         elif position in held:
             families.append(held[position])
@@ -156,6 +156,10 @@ def category_labels(item: ItemCodes, family: Family, row: np.ndarray) -> dict[in
         return {0: 0, 1: 1}
     pairs = zip(row[FIRST_CODE:].tolist(), item.labels, strict=False)
     return {k: str(code) if isinstance(code, str) else code for k, code in pairs if k >= 0}
+
+
+def _is_auto(model: Any) -> bool:
+    return isinstance(model, str) and model.strip().lower() == "auto"
 
 
 def _beyond_two(data: Responses, members: list[int]) -> str:
