@@ -41,6 +41,7 @@ def simulate(workload, seed):
     model, n_persons, n_items = workload[:3]
     a = np.ones(n_items) if model == "rasch" else random.lognormal(0.2, 0.3, n_items)
     b = np.sort(random.normal(size=(n_items, workload.categories - 1)), axis=1)
+    b += 0.05 * np.arange(b.shape[1])  # so that every category occurs
     truth = {"a": a, "d": -a[:, None] * b, "logit_c": logit(random.beta(5, 17, n_items))}
     if model == "nominal":
         shape = n_items, workload.categories

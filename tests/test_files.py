@@ -65,6 +65,13 @@ def test_what_cannot_be_read_safely_is_refused(content, message, tmp_path):
         irtjax.read(path)
 
 
+def test_a_file_with_no_header_keeps_rows_that_are_mostly_empty(tmp_path):
+    sparse = FRAME.copy()
+    sparse.iloc[:2, 1:] = None
+    sparse.to_csv(tmp_path / "exam.csv", header=False)
+    assert list(irtjax.read(tmp_path / "exam.csv").ids) == IDS
+
+
 def test_an_absent_file_is_named(tmp_path):
     with pytest.raises(InputError, match="nowhere.csv"):
         irtjax.read(tmp_path / "nowhere.csv")

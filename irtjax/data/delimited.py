@@ -40,6 +40,11 @@ def read_delimited(path: str | PathLike[str], header: bool | None = None) -> pd.
     top = _first_table_row(head)
     if header is None:
         header = _has_header(path, head[top], head[top + 1 :])
+    if not header:
+        # With no names to follow it, a row of full width that looked like a title is a person.
+        top = next(
+            n for n, row in enumerate(head) if len(row) == len(head[top]) and any(row) or n == top
+        )
     names = [unescape(name) for name in head[top]] if header else range(len(head[top]))
     _refuse_repeated(path, list(names), starts[top] + 1)
     skipped = sum(map(len, lines[: starts[top + header]]))

@@ -56,7 +56,7 @@ def _pairs(key: Any, names: Sequence[Name], columns: set[str]) -> list[tuple[Any
 
 def _from_rows(rows: list[list[Any]], columns: set[str], source: object) -> list[tuple[Any, Any]]:
     """Columns `item` and `key`, with or without a header, or item names above a row of answers."""
-    rows = [row for row in rows if any(cell != "" for cell in row)]
+    rows = [row for row in rows if any(cell != "" for cell in row[1:]) or str(row[0]) in columns]
     head = [str(cell).lower() for cell in rows[0]] if rows else []
     if "item" in head and "key" in head:
         return [(row[head.index("item")], row[head.index("key")]) for row in rows[1:]]

@@ -27,8 +27,20 @@ _MOST_ROUGH_PASSES = 40
 _FASTEST_FALL = 200  # of the decrement in one pass
 
 
+class Observations(NamedTuple):
+    """`[item, person]` categories, the weighted count of each, and a sample for starting values."""
+
+    codes: np.ndarray
+    weights: np.ndarray | None
+    totals: np.ndarray
+    sample: tuple[np.ndarray, np.ndarray]
+
+
 class Solution(NamedTuple):
-    """Where a fit ended. `problem` includes any priors that were added on the way."""
+    """Where a fit ended. `problem` includes any priors that were added on the way.
+
+    `vector` is the last point evaluated; `items` and `population` include the small step from it.
+    """
 
     problem: Problem
     vector: np.ndarray
@@ -48,22 +60,19 @@ class Solution(NamedTuple):
 def maximise(
     problem: Problem,
     given: np.ndarray,
-    codes: np.ndarray,
-    weights: np.ndarray | None,
-    totals: np.ndarray,
-    sample: tuple[np.ndarray, np.ndarray],
+    observations: Observations,
     *,
     optimizer: Optimizer,
     hermite: int | None,
     max_iter: int,
     report: Callable[[int, float, float], None],
 ) -> Solution:
-    """Fit `[item, person]` categories from the start `given`, whose NaNs the data fill in.
+    """Fit from the start `given`, whose NaNs the data fill in.
 
     After each batch, `report` gets the number of passes, the log-likelihood, and the ratio of the
     decrement to the tolerance.
     """
-    run = _Run(problem, given, codes, weights, totals, sample, optimizer, hermite)
+    run = _Run(problem, given, observations, optimizer, hermite)
     stationary, n_passes = False, 0
     while not stationary and n_passes < max_iter and run.rejections <= MOST_REJECTIONS:
         batch = min(run.batch_size(), max_iter - n_passes)
@@ -103,13 +112,11 @@ class _Run:
         self,
         problem: Problem,
         given: np.ndarray,
-        codes: np.ndarray,
-        weights: np.ndarray | None,
-        totals: np.ndarray,
-        sample: tuple[np.ndarray, np.ndarray],
+        observations: Observations,
         optimizer: Optimizer,
         hermite: int | None,
     ) -> None:
+        codes, weights, totals, sample = observations
         self.problem, self.divergence = problem, Divergence(problem)
         self._optimizer, self._evidence = optimizer, (*sample, totals)
         self.state = state = self._start_at(given)

@@ -124,7 +124,9 @@ def _advance(
     noise = 16 * settings.epsilon * abs(local.objective)
     accepted = (local.objective >= best.objective - noise) & jnp.isfinite(decrement)
     point = Point(vector, gradient, local.objective, expected.loglik, decrement)
-    ahead = jnp.where(converged, vector, vector + _bounded(step, vector))
+    # The last step needs no pass to confirm it, unless it is long, along a direction that is flat.
+    stays = converged & ((abs(step).max() > 0.01) | jnp.isinf(settings.tolerance))
+    ahead = jnp.where(stays, vector, vector + _bounded(step, vector))
     best, trial, retreat, memory, rejections = jax.tree.map(
         lambda yes, no: jnp.where(accepted, yes, no),
         (point, ahead, _bounded(plain, vector) / 2, memory, 0),

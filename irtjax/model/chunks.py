@@ -14,7 +14,7 @@ from irtjax.numerics.pytrees import pytree
 
 MISSING = -1
 _NEVER = 127  # a category that no response has, for padding
-_FEWEST_CHUNKS = 32
+_FEWEST_ROWS = 8192  # all smaller samples have one shape
 
 
 @pytree
@@ -78,7 +78,7 @@ class Chunks:
         rows = features.chunk_rows
         whole, rest = divmod(n_persons, rows)
         n_used = whole + (rest > 0)
-        padded = _aligned_zeros((_round_up(n_used), n_items, rows))
+        padded = _aligned_zeros((_round_up(max(n_used, _FEWEST_ROWS // rows)), n_items, rows))
         padded[:whole] = codes[:, : whole * rows].reshape(n_items, whole, rows).swapaxes(0, 1)
         padded[whole:n_used, :, :rest] = codes[:, whole * rows :]
         padded_weights = np.zeros((len(padded), rows))
@@ -139,7 +139,7 @@ def _round_up(n_chunks: int) -> int:
     """Powers of two, and finer steps once the padding would matter."""
     power = 2 ** (n_chunks - 1).bit_length()
     step = power // 16 if power > 256 else power
-    return max(_FEWEST_CHUNKS, -(-n_chunks // step) * step)
+    return -(-n_chunks // step) * step
 
 
 def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:

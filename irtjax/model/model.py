@@ -136,6 +136,8 @@ def simulate(
         population = population or model.population
         draws = jax.random.normal(ability_key, (int(theta),))
         theta = population.mean + jnp.sqrt(population.variance) * draws
+    elif np.ndim(theta) == 0 and jnp.issubdtype(jnp.result_type(theta), jnp.integer):
+        raise InputError("A number of persons sets a shape, so it must be static, not traced.")
     theta = jnp.asarray(theta, float).ravel()
     categories = jnp.asarray(model.categories)[:, -OMITTED:]
     alike = (categories[:, :, None] == categories[:, None]).sum(axis=-1)

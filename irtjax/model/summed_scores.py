@@ -23,7 +23,7 @@ def summed_score_eap(items: Items, population: Population, codes: np.ndarray) ->
     by_credit = credit @ np.exp(table.log_prob)
     totals = np.zeros(codes.shape[1], np.intp)
     for row, item_scores in zip(codes, scores, strict=True):
-        totals += np.append(item_scores, 0).take(row)
+        totals += np.pad(item_scores, (0, 1)).take(row)
     _, member, booklet = np.unique(booklets(codes), return_index=True, return_inverse=True)
 
     size = 2 ** int(np.log2(np.clip(_CELLS // by_credit.size, 1, len(member))))

@@ -51,7 +51,7 @@ def _left_out(setup: Setup, families: list[Family]) -> Findings:
 
 def _falling(data: Responses, setup: Setup, solution: Solution, families: list[Family]) -> Findings:
     """Items whose score falls with ability, by their curves or, as under Rasch, by the data."""
-    items, (sample, weights) = solution.items, setup.sample
+    items, (sample, weights) = solution.items, setup.data.sample
     table = tabulate(items, solution.population, solution.grid)
     own = centred_scores(items.scores(), sample)
     products, weights = own * (own.sum(axis=0) - own), weights.astype(np.float32)

@@ -85,14 +85,9 @@ def fit(
 
     with ProgressBar(progress) as bar:
         solution = maximise(
-            *(
-                setup.problem,
-                setup.given,
-                setup.data.codes,
-                responses.counts,
-                setup.data.totals,
-                setup.sample,
-            ),
+            setup.problem,
+            setup.given,
+            setup.data,
             optimizer=_OPTIMIZERS[optimizer.lower()],
             hermite=hermite,
             max_iter=max_iter,

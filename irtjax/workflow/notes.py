@@ -92,7 +92,7 @@ def _odd_columns(data: Responses) -> Iterator[str]:
 def _linked_sets(setup: Setup) -> list[np.ndarray]:
     """The sets of items that persons connect. A sample usually shows that there is only one."""
     wanted = setup.data.totals.sum(axis=1) > 0
-    for codes in (setup.sample[0], setup.data.codes):
+    for codes in (setup.data.sample[0], setup.data.codes):
         seen, left, sets = codes != MISSING, wanted.copy(), list[np.ndarray]()
         while left.any() and len(sets) < 20:
             reached = frontier = np.arange(len(left)) == left.argmax()

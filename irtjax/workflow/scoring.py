@@ -41,9 +41,11 @@ def score(
         raise unknown("value of unseen=", unseen, ("refuse", "missing"))
     if unseen == "refuse":
         _refuse_unseen(data, table)
-    codes, totals = categorise(data, table, items.n_categories)
+    codes = categorise(data, table)
     if name in _BY_PATTERN:
-        theta, se = _BY_PATTERN[name](items, population, Shards.of(codes, None, totals))
+        # The totals only set the layout here, and the bank's own keep it the same for all data.
+        shards = Shards.of(codes, None, items.mask().astype(float))
+        theta, se = _BY_PATTERN[name](items, population, shards)
     else:
         theta, se = summed_score_eap(items, population, codes)
     n = np.full(len(data), len(codes))

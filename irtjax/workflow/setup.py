@@ -6,6 +6,7 @@ import numpy as np
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
+from irtjax.estimators.driver import Observations
 from irtjax.estimators.start import sample_of
 from irtjax.families.base import Family
 from irtjax.families.constants import Constants
@@ -16,7 +17,6 @@ from irtjax.model.problem import Priors, Problem
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.constraints import constrain
 from irtjax.workflow.specify import (
-    Categorised,
     categorise,
     category_scores,
     category_table,
@@ -26,14 +26,17 @@ from irtjax.workflow.specify import (
 
 
 class Setup(NamedTuple):
-    """`totals` counts the responses of every item, also of those that take no part in the fit."""
+    """`table` gives the category of each code in the fit.
+
+    `labelled` is the same before unused categories and items with no variation are left out, and
+    `totals` counts the responses by it.
+    """
 
     problem: Problem
     given: np.ndarray
     table: np.ndarray
     labelled: np.ndarray
-    data: Categorised
-    sample: tuple[np.ndarray, np.ndarray]
+    data: Observations
     totals: np.ndarray
     anchored: bool
 
@@ -58,8 +61,8 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
     table = np.where((labelled < 0) | in_use, labelled, UNKNOWN).astype(np.int8)
     table[~mask.any(axis=1)] = MISSING
 
-    categorised = categorise(data, table, width)
-    sample = sample_of(categorised.codes, data.counts)
+    codes = categorise(data, table)
+    sample = sample_of(codes, data.counts)
     items = Items.of(
         families, Constants.of(mask, category_scores(data, families, totals, sample[0]))
     )
@@ -72,8 +75,10 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
             f"the response patterns of {names} can determine. Use more items, a simpler model=, "
             "fixed= or priors=."
         )
-    categorised = categorised._replace(totals=categorised.totals[:, : items.n_categories])
-    return Setup(problem, given, table, labelled, categorised, sample, totals, anchored)
+    observations = Observations(
+        codes, data.counts, (totals * mask)[:, : items.n_categories], sample
+    )
+    return Setup(problem, given, table, labelled, observations, totals, anchored)
 
 
 def undetermined(problem: Problem) -> bool:

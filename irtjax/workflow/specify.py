@@ -1,7 +1,7 @@
 """From responses and `model=` to families, and to the category that each code counts as."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -97,18 +97,10 @@ def category_table(data: Responses, families: list[Family]) -> np.ndarray:
     return table
 
 
-class Categorised(NamedTuple):
-    """Responses as `[item, person]` categories, with the count of each category."""
-
-    codes: np.ndarray
-    totals: np.ndarray
-
-
-def categorise(data: Responses, table: np.ndarray, width: int) -> Categorised:
-    """`table` may know no category only for codes that do not occur."""
+def categorise(data: Responses, table: np.ndarray) -> np.ndarray:
+    """`[item, person]` categories. A code that has none counts as missing."""
     occurs = data.tally > 0 if data.counts is None else np.ones(table.shape, bool)
-    codes = remap(data.by_item, np.maximum(table, MISSING), occurs, OMITTED)
-    return Categorised(codes, category_totals(data, table, width))
+    return remap(data.by_item, np.maximum(table, MISSING), occurs, OMITTED)
 
 
 def category_totals(data: Responses, table: np.ndarray, width: int) -> np.ndarray:
