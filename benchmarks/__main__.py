@@ -72,7 +72,7 @@ def _compare(workload, responses, entrants, repeats, timeout):
         if entrant.name in second:
             gap = f"{gaps[entrant.name]:11.3f}" if gaps else ""
             run = (
-                f"{run['seconds'][0]:9.3f}{second[entrant.name]:10.3f}{run['megabytes']:9.0f}{gap}"
+                f"{run['seconds'][0]:9.3f}{second[entrant.name]:10.4f}{run['megabytes']:9.0f}{gap}"
             )
         print(f"  {entrant.name:20}{run}")
     ours = second.pop("irtjax", None)

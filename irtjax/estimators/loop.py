@@ -58,7 +58,7 @@ def tolerance_for(n_persons: Any) -> Any:
 
     Small samples have large standard errors and cheap passes, so they go further.
     """
-    return (1e-14 * n_persons**2).clip(1e-10, 1e-4)
+    return (1e-13 * n_persons**2).clip(1e-10, 1e-4)
 
 
 @program
