@@ -140,6 +140,7 @@ def test_keyed_options_sit_beside_scored_and_true_false_items():
     truths = BINARY[["q1", "q2"]].map("FT".__getitem__).add_prefix("tf_")
     frame = pd.concat([LETTERS, truths, RATINGS[["q1"]].add_prefix("essay_")], axis=1)
     fit = irtjax.fit(frame, {"essay_q1": "gpcm"}, key=KEY | dict.fromkeys(truths, "T"))
+    assert "no answer for essay_q1" in fit.notes[0]
     scored = pd.concat([LETTERS == "D", truths == "T", RATINGS["q1"]], axis=1)
     assert fit.loglik == pytest.approx(oracle.loglik_of(fit, scored), abs=1e-3)
 

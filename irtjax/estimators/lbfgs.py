@@ -17,6 +17,8 @@ def _transform() -> Any:
 class LBFGS(Optimizer):
     """The general-purpose method, for comparison. It needs several times EM's passes."""
 
+    understatement = 100
+
     def blank(self, vector: Array) -> Any:
         return _transform().init(vector), jnp.zeros_like(vector)
 

@@ -118,7 +118,9 @@ def _advance(
     )
     step, memory = optimizer.propose(state.memory, position, measured)
     step = jnp.where(matmul(step, gradient) > 0, step, plain)
-    decrement = jnp.maximum(matmul(gradient, plain), matmul(gradient, step))
+    decrement = jnp.maximum(
+        matmul(gradient, plain), optimizer.understatement * matmul(gradient, step)
+    )
     converged = abs(decrement) < settings.tolerance
 
     noise = 16 * settings.epsilon * abs(local.objective)
@@ -159,4 +161,4 @@ def _damped(local: Local, expand: Array) -> tuple[Arrow, Array]:
 
 def _bounded(step: Array, vector: Array) -> Array:
     """Shorten a step that leaves the region where a quadratic is believable."""
-    return step / jnp.maximum(1, (abs(step) / (1.5 + 0.3 * abs(vector))).max())
+    return step / jnp.maximum(1, (abs(step) / (0.6 + 0.2 * abs(vector))).max())

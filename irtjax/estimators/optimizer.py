@@ -2,7 +2,7 @@
 
 import abc
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 from jaxtyping import Array
@@ -28,6 +28,9 @@ class Position(NamedTuple):
 @dataclass(frozen=True)
 class Optimizer(abc.ABC):
     """The loop checks every step that an optimizer proposes, and retreats to a short EM step."""
+
+    # By how much its steps may understate the gain that is left.
+    understatement: ClassVar[float] = 1
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_static(cls)

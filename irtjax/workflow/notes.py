@@ -21,6 +21,11 @@ def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
         yield f"{n_omitted:,} omitted responses count as {' or '.join(sorted(ways))}."
     if silent := data.n_persons - n_persons:
         yield f"{silent:,} of the persons gave no usable response and have no effect on the fit."
+    unkeyed = [
+        name for name, item in zip(data.items, data.codebook.items, strict=True) if not item.key
+    ]
+    if 0 < len(unkeyed) < len(data.items):
+        yield f"The key has no answer for {listing(unkeyed)}, so those codes are taken as they are."
     yield from _odd_columns(data)
     if len(sets := _linked_sets(setup)) > 1:
         shown = listing((f"[{listing((data.items[i] for i in each), 2)}]" for each in sets), 4)
