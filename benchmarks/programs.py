@@ -33,10 +33,10 @@ class Program:
 class Irtjax(Program):
     name = "irtjax"
 
-    def fit(self, responses, model, se=False):
+    def fit(self, responses, model):
         import irtjax
 
-        result = irtjax.fit(irtjax.read(responses, missing=-1), model, se=se)
+        result = irtjax.fit(irtjax.read(responses, missing=-1), model, se=False)
         return result, result.options if model == "nominal" else result.items
 
     def estimates(self, result, model):
@@ -60,8 +60,18 @@ class Irtjax(Program):
         return documented if model == "3pl" else None
 
     def se(self, result, responses):
-        """irtjax has no call for errors alone, so this repeats the whole fit."""
-        return self.fit(responses, "2pl", se=True)
+        """irtjax has no public call for errors alone, so this repeats that step of a fit."""
+        from unittest.mock import patch
+
+        from irtjax.numerics.programs import on_host
+        from irtjax.workflow import fitting, tables
+
+        if not hasattr(self, "solution"):
+            with patch.object(fitting, "covariance", wraps=fitting.covariance) as step:
+                fitting.fit(responses, "2pl")
+            (self.solution,) = step.call_args.args
+        spread = on_host(fitting.covariance)(self.solution)
+        return tables.Reported(self.solution.items, spread.by_item).item_columns()
 
     def eap(self, result, responses):
         return result[0].score(responses, method="eap")
@@ -99,11 +109,11 @@ class PyMirt(Program):
     name, is_peer = "PyPI mirt", True
     settings: ClassVar[dict] = {}
 
-    def fit(self, responses, model, se=False):
+    def fit(self, responses, model):
         import mirt
 
         name = {"rasch": "1PL", "nominal": "NRM"}.get(model, model.upper())
-        return mirt.fit_mirt(responses, name, compute_standard_errors=se, **self.settings)
+        return mirt.fit_mirt(responses, name, compute_standard_errors=False, **self.settings)
 
     def estimates(self, result, model):
         found = result.model.parameters
