@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import irtjax
-from irtjax.estimators import covariance, driver
+from irtjax.estimators import covariance, run
 from irtjax.model import collapse
 from irtjax.workflow.progress import ProgressBar
 from tests import oracle
@@ -72,13 +72,13 @@ def test_collapsing_persons_changes_nothing(model, booklets, monkeypatch):
     _, frame = oracle.simulated(model, 9000)
     if booklets:
         frame = frame.mask((np.arange(9000)[:, None] + np.arange(12)) % 4 == 0)
-    sizes, original = [], driver.collapse
+    sizes, original = [], run.collapse
 
     def spy(*arguments):
         sizes.append(len((merged := original(*arguments))[0].T))
         return merged
 
-    monkeypatch.setattr(driver, "collapse", spy)
+    monkeypatch.setattr(run, "collapse", spy)
     fast = irtjax.fit(frame, model)
     monkeypatch.setattr(collapse, "_WORTHWHILE", 10**9)
     plain = irtjax.fit(frame, model)
@@ -91,7 +91,7 @@ def test_collapsing_persons_changes_nothing(model, booklets, monkeypatch):
 def test_mixed_precision_ends_at_the_float64_optimum(monkeypatch):
     _, frame = oracle.simulated("grm", 140_000)
     mixed = irtjax.fit(frame, "grm")
-    monkeypatch.setattr(driver, "_SINGLE_PRECISION_FROM", np.inf)
+    monkeypatch.setattr(run, "_SINGLE_PRECISION_FROM", np.inf)
     double = irtjax.fit(frame, "grm")
     assert mixed.loglik == pytest.approx(double.loglik, abs=1e-4)
     pd.testing.assert_frame_equal(mixed.items, double.items, atol=1e-4)

@@ -63,7 +63,7 @@ def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
 
 def deliver(text: str, out: Path | None) -> None:
     """CSV to a file or to stdout, as UTF-8 whatever the locale."""
-    from irtjax.workflow.bank_file import write_atomically
+    from irtjax.data.atomic import write_atomically
 
     if out is not None:
         write_atomically(out, text)

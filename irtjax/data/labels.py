@@ -62,6 +62,14 @@ def labels(values: Any) -> list[Label]:
     return [each for each in map(label, as_list(values)) if each is not None]
 
 
+def numbers(values: Iterable[Any], what: str) -> np.ndarray:
+    """Cells as floats, NaN where they are empty."""
+    cells = [value if isinstance(value, Real) else label(value) for value in values]
+    if wrong := [cell for cell in cells if isinstance(cell, str) or cell in (np.inf, -np.inf)]:
+        raise InputError(f"{what} must be a finite number, not {wrong[0]}.")
+    return np.array([np.nan if cell is None else cell for cell in cells], float)
+
+
 def as_list(values: Any) -> list[Any]:
     if values is None or isinstance(values, list):
         return values or []

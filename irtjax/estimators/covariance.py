@@ -1,6 +1,6 @@
 """The covariance of the estimates, from the observed information. This runs on the host."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ from irtjax.estimators.driver import Solution
 from irtjax.estimators.m_step import linearise
 from irtjax.model.likelihood import Expected
 from irtjax.model.observed import complete_blocks, missing_blocks, observed_information
-from irtjax.model.parameter_map import POPULATION_SLOTS, settle
+from irtjax.model.parameter_map import POPULATION_SLOTS, ParameterMap, settle
 from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import ArrowInverse, invert, restrict
 from irtjax.numerics.programs import program
@@ -20,15 +20,23 @@ DENSE_LIMIT = 2000  # parameters
 _MOST_INFLATION = 1e5  # of a variance by the other parameters, before it counts as unbounded
 
 
+class Joint(NamedTuple):
+    """The covariance over `map.places()`. `settling` takes values to their families' scales."""
+
+    map: ParameterMap
+    matrix: np.ndarray
+    settling: np.ndarray | None
+
+
 class Covariance(NamedTuple):
     """On the scale on which families declare their parameters.
 
-    `joint` covers every item's slots and then the population's; it is None past `DENSE_LIMIT`.
+    `border` is that of the shared values and the population's. `joint` is None past `DENSE_LIMIT`.
     """
 
     by_item: np.ndarray
-    population: np.ndarray
-    joint: np.ndarray | None
+    border: np.ndarray
+    joint: Joint | None
     unidentified: np.ndarray
     population_unidentified: bool
 
@@ -40,53 +48,45 @@ def covariance(solution: Solution) -> Covariance:
         result.by_item[solution.divergence.items] = np.nan  # frozen where they were, not known
     if problem.map.as_reported is None:
         return result
-    jacobians = np.asarray(_settling_jacobians(problem, solution.vector))
+    jacobians = np.asarray(settling_jacobians(problem, solution.vector))
     by_item = jacobians @ result.by_item @ jacobians.swapaxes(1, 2)
-    joint = None if result.joint is None else transform_joint(result.joint, jacobians, np.ones(2))
+    joint = result.joint and result.joint._replace(settling=jacobians)
     return result._replace(by_item=by_item, joint=joint)
 
 
 def fits_densely(problem: Problem) -> bool:
-    free = np.asarray(problem.map.free)
-    return bool(free.sum() <= DENSE_LIMIT and free.size <= 3 * DENSE_LIMIT)
+    return bool(
+        problem.map.free.sum() <= DENSE_LIMIT and len(problem.map.places()) <= 3 * DENSE_LIMIT
+    )
 
 
-def transform_joint(joint: np.ndarray, jacobians: np.ndarray, population: np.ndarray) -> np.ndarray:
-    """The delta method, with a Jacobian for each item and a factor for each population slot."""
-    n_items, n_own, _ = jacobians.shape
-    for _ in range(2):
-        items = jacobians @ joint[:-POPULATION_SLOTS].reshape(n_items, n_own, -1)
-        rest = population[:, None] * joint[-POPULATION_SLOTS:]
-        joint = np.concatenate([items.reshape(n_items * n_own, -1), rest]).T
-    return joint
+def item_blocks(parameter_map: ParameterMap, places: Any, matrix: Any, xp: Any = np) -> Any:
+    """The covariance of each item's values, from that over `places`."""
+    design, free = parameter_map.design, parameter_map.split(parameter_map.free).own
+    at = xp.searchsorted(places, xp.arange(free.size)).reshape(free.shape)
+    shared = slice(-design.shape[-1] - POPULATION_SLOTS, -POPULATION_SLOTS)
+    own = matrix[at[..., None], at[:, None]] * (free[..., None] & free[:, None])
+    if not design.size:
+        return own
+    half = matrix[:, shared][at] * free[..., None] + design @ matrix[shared, shared] / 2
+    crossed = half @ design.swapaxes(1, 2)
+    return own + crossed + crossed.swapaxes(1, 2)
 
 
 def _dense(solution: Solution) -> Covariance:
-    problem, free = solution.problem, np.asarray(solution.problem.map.free)
-    arguments = problem, solution.vector, solution.grid, solution.data, solution.expected
+    problem, places = solution.problem, solution.problem.map.places()
+    arguments = problem, solution.vector, solution.grid, solution.data, solution.expected, places
+    free = np.asarray(problem.map.free)[places]
     inner = np.ix_(free, free)
-    flat, unidentified = np.zeros((free.size, free.size)), np.zeros(free.size, bool)
-    flat[inner], unidentified[free] = _invert(np.asarray(observed_information(*arguments))[inner])
-
-    n_items, n_own, n_shared = problem.map.design.shape
-    design = np.asarray(problem.map.design).reshape(n_items * n_own, n_shared)
-
-    def to_values(rows: np.ndarray) -> np.ndarray:
-        own, shared, population = np.split(rows, [len(design), len(design) + n_shared])
-        return np.concatenate([own + design @ shared if n_shared else own, population])
-
-    joint, lost = to_values(to_values(flat).T), to_values(unidentified) != 0
-    items = np.arange(n_items)
-    by_item = joint[: len(design), : len(design)].reshape(n_items, n_own, n_items, n_own)[
-        items, :, items
-    ]
-    population = joint[len(design) :, len(design) :]
+    matrix, lost = np.zeros((free.size, free.size)), np.zeros(problem.map.free.size)
+    matrix[inner], lost[places[free]] = _invert(np.asarray(observed_information(*arguments))[inner])
+    size = len(problem.border(solution.vector))
     return Covariance(
-        by_item,
-        population,
-        joint,
-        lost[: len(design)].reshape(n_items, n_own),
-        lost[len(design) :].any(),
+        item_blocks(problem.map, places, matrix),
+        matrix[-size:, -size:],
+        Joint(problem.map, matrix, None),
+        problem.map.values(lost) != 0,
+        problem.map.split(lost).population.any(),
     )
 
 
@@ -114,9 +114,11 @@ def _by_blocks(solution: Solution) -> Covariance:
     loadings = -loadings
     loadings[..., : shared.size] += problem.map.design * shared
     by_item = blocks * (own[:, None] & own[..., None]) + loadings @ corner @ loadings.swapaxes(1, 2)
-    at = slice(shared.size, shared.size + POPULATION_SLOTS)
+    free = np.concatenate([shared, population])
     lost = own & ~(np.diagonal(by_item, axis1=1, axis2=2) > 0)
-    return Covariance(by_item, corner[at, at] * np.outer(population, population), None, lost, False)
+    return Covariance(
+        by_item, corner[: free.size, : free.size] * np.outer(free, free), None, lost, False
+    )
 
 
 @program
@@ -130,6 +132,6 @@ def _arrow_inverse(
 
 
 @program
-def _settling_jacobians(problem: Problem, vector: Array) -> Array:
+def settling_jacobians(problem: Problem, vector: Array) -> Array:
     derivative = jax.jacfwd(lambda *arguments: settle(*arguments).vector(), argnums=1)
     return problem.items.map(derivative, problem.map.values(vector), problem.map.as_reported)

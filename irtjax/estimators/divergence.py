@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from irtjax.model.problem import Problem, prior_weights
+from irtjax.model.problem import Problem, effect_weights, prior_weights
 
 _VARIANCE_LIMITS = (0.02**2, 12.0**2)
 
@@ -14,7 +14,7 @@ class Divergence:
 
     def __init__(self, problem: Problem) -> None:
         items, free = problem.items, problem.map.split(np.asarray(problem.map.free))
-        watched = problem.map.moving() & (np.asarray(problem.priors.weights) == 0)
+        watched = problem.map.moving() & ~problem.with_priors()
         self._limits = np.where(watched, items.by_slot(lambda _, p: p.limit), np.inf)
         self._watch_variance = bool(free.population[1])
         self.items = np.zeros(items.n_items, bool)
@@ -51,6 +51,9 @@ class Divergence:
         priors = replace(
             problem.priors,
             weights=np.maximum(problem.priors.weights, weights),
+            effect_weights=np.maximum(
+                problem.priors.effect_weights, effect_weights(problem.map, self.items[:, None])
+            ),
             log_sd_weight=np.asarray(self.variance, float),
         )
         return replace(problem, priors=priors)

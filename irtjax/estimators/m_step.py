@@ -67,12 +67,15 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         return Population.from_vector(population).log_weights(grid)
 
     scores = jax.jacfwd(log_weights)(population).T
-    prior, prior_gradient = jax.value_and_grad(problem.population_log_prior)(population)
-    population_gradient = matmul(scores, expected.node_counts) + prior_gradient
+    penalty = problem.border_penalty(problem.border(vector))
+    gradient = problem.map.pull_back(gradient, matmul(scores, expected.node_counts))
+    gradient = gradient.at[-penalty.gradient.size :].add(
+        penalty.gradient * problem.border(problem.map.free)
+    )
     # Warping by He_j changes the normal log density by -He_(j+1).
     scores = jnp.concatenate([scores, -hermite[1:]])
     fitted = jnp.exp(log_weights(population)) * expected.node_counts.sum()
-    population_gram = matmul(scores * fitted, scores.T).at[1, 1].add(problem.priors.log_sd_weight)
+    population_gram = matmul(scores * fitted, scores.T)
 
     design, n_shared = problem.map.design, free.shared.size
     n_border = n_shared + POPULATION_SLOTS + WARPS
@@ -88,14 +91,14 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     corner = (
         einsum("ipa,ipb->ab", into_items, crossed).at[n_shared:, n_shared:].add(population_gram)
     )
+    corner += pad_to(penalty.curvature, corner.shape)
     border_free = jnp.concatenate([free.shared, free.population, jnp.ones(WARPS, bool)])
     information = Arrow(
         restrict(gram[:, :n_own, :n_own], free.own),
         jnp.where(free.own[..., None] & border_free, crossed[:, :n_own], 0),
         restrict(corner, border_free),
     )
-    objective = expected.loglik + log_prior.sum() + prior
-    return Local(objective, problem.map.pull_back(gradient, population_gradient), information)
+    return Local(expected.loglik + log_prior.sum() + penalty.log_density, gradient, information)
 
 
 def _hermite(z: Array) -> Float[Array, "degree node"]:

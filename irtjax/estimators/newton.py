@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array
 
@@ -20,10 +21,13 @@ class Newton(EM):
 
     def measure(
         self, problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected
-    ) -> Array:
-        return observed_information(problem, vector, grid, data, expected)
+    ) -> tuple[Array, np.ndarray]:
+        places = problem.map.places()
+        return observed_information(problem, vector, grid, data, expected, places), places
 
-    def propose(self, memory: Any, position: Position, measured: Array) -> tuple[Array, Any]:
-        step = cho_solve(cho_factor(measured), position.gradient)
+    def propose(self, memory: Any, position: Position, measured: Any) -> tuple[Array, Any]:
+        information, places = measured
+        solved = cho_solve(cho_factor(information), position.gradient[places])
+        step = jnp.zeros_like(position.gradient).at[places].set(solved)
         fallback, memory = super().propose(memory, position, None)
         return jnp.where(jnp.isfinite(step).all(), step, fallback), memory

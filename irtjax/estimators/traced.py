@@ -58,7 +58,7 @@ def fit(
     )
 
     free_variance = population is None and items.sets_unit
-    parameter_map = ParameterMap.of(items, population_free=(False, free_variance))
+    parameter_map = ParameterMap.of(items, (False, free_variance), effects=model.effects)
     problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
     population = population or Population(0.0, model.population.variance if free_variance else 1.0)
     held = jnp.where(np.array([False, free_variance]), jnp.nan, population.vector())

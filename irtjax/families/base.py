@@ -19,15 +19,24 @@ class Family(eqx.Module):
         name: What `items["model"]` and a saved bank call it.
         parameters: What is estimated.
         responses: Whether it takes right and wrong, ordered categories, or raw options.
+        needs_key: It takes options, exactly one of which is right.
         sets_unit: It has no free slope, so the variance of ability is estimated.
         needs_priors: `priors="auto"` always applies the priors of its parameters.
+        several_modes: A fit searches from random starts by default.
     """
 
     name: ClassVar[str]
     parameters: ClassVar[tuple[Parameter, ...]]
     responses: ClassVar[Literal["binary", "ordered", "options"]] = "binary"
+    needs_key: ClassVar[bool] = False
     sets_unit: ClassVar[bool] = False
     needs_priors: ClassVar[bool] = False
+    several_modes: ClassVar[bool] = False
+
+    @property
+    def title(self) -> str:
+        """Its name, with the form of a family that has several."""
+        return self.name
 
     @abc.abstractmethod
     def log_prob(
@@ -40,7 +49,7 @@ class Family(eqx.Module):
         return {}
 
     def derived(self, params: Params, constants: Constants) -> Params:
-        """Further quantities for the table of items: scalars, or vectors by step."""
+        """Further quantities to report: scalars, or vectors by step or by category."""
         return {}
 
 
@@ -55,5 +64,9 @@ class DivideByTotal(Family):
 
     def log_prob(self, params: Params, constants: Constants, theta: Array) -> Array:
         slopes, intercepts = self.logits(params, constants)
-        unused = jnp.finfo(theta.dtype).min / 4
-        return jax.nn.log_softmax(jnp.where(constants.mask, slopes * theta[0] + intercepts, unused))
+        return log_shares(slopes * theta[0] + intercepts, constants.mask)
+
+
+def log_shares(log_weights: Array, among: Array) -> Array:
+    """The log of each weight's share of those in `among`. The others get a very low number."""
+    return jax.nn.log_softmax(jnp.where(among, log_weights, jnp.finfo(log_weights.dtype).min / 4))

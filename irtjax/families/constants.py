@@ -12,21 +12,33 @@ class Constants(NamedTuple):
 
     `mask` marks the categories in use and `scores` gives their credit. `steps[v]` is how many
     categories are climbed on the way into category v + 1 from the last used one below it: 1 as a
-    rule, more across unused categories, and 0 where there is no such step.
+    rule, more across unused categories, and 0 where there is no such step. In a componential
+    model, `structure` counts the failures of each of the item's operations that lead to a category.
     """
 
     mask: Bool[Any, "*item category"]
     scores: Int[Any, "*item category"]
     steps: Int[Any, "*item category-1"]
+    structure: Int[Any, "*item category operation"] | None = None
+
+    @property
+    def key(self) -> Bool[Any, "*item category"]:
+        return self.mask & (self.scores > 0)
+
+    @property
+    def distractors(self) -> Bool[Any, "*item category"]:
+        return self.mask & (self.scores == 0)
 
     @classmethod
-    def of(cls, mask: np.ndarray, scores: np.ndarray | None = None) -> "Constants":
+    def of(
+        cls, mask: np.ndarray, scores: np.ndarray | None = None, structure: np.ndarray | None = None
+    ) -> "Constants":
         """Constants for `[item, category]` masks. Scores default to 0, 1, 2..."""
         index = np.broadcast_to(np.arange(mask.shape[1]), mask.shape)
         below = np.maximum.accumulate(np.where(mask, index, -1), axis=1)[:, :-1]
         steps = np.where(mask[:, 1:] & (below >= 0), index[:, 1:] - below, 0)
         scores = index if scores is None else scores
-        return cls(mask, scores.astype(np.int32), steps.astype(np.int32))
+        return cls(mask, scores.astype(np.int32), steps.astype(np.int32), structure)
 
 
 class Evidence(NamedTuple):
@@ -55,6 +67,17 @@ class Evidence(NamedTuple):
         within = jnp.maximum(1 - (self.shares * self.means**2).sum(), 0.25)
         log_shares = jnp.log(jnp.maximum(self.shares, 1e-9))
         return self.means / within, log_shares - self.means**2 / (2 * within)
+
+    def scored(self, constants: Constants) -> "Evidence":
+        """The same of wrong and right."""
+        sides = jnp.stack([~constants.key, constants.key]) * self.shares
+        shares = sides.sum(axis=1) + 1e-9
+        return Evidence(shares, (sides * self.means).sum(axis=1) / shares)
+
+    def against_key(self, constants: Constants) -> tuple[Array, Array]:
+        """The slope and intercept of each category's log-odds against the key."""
+        slopes, intercepts = (line - (line * constants.key).sum() for line in self.nominal())
+        return slopes, intercepts
 
     def adjacent(self, constants: Constants) -> tuple[Array, Array]:
         """The slope and intercepts of the log-odds of adjacent categories."""

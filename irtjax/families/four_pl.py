@@ -12,7 +12,9 @@ from irtjax.families.parameter import INTERCEPT, SLOPE, Parameter, Params, Proba
 from irtjax.families.three_pl import GUESSING, start_above_guessing
 from irtjax.numerics.priors import Normal
 
-CEILING = Parameter("logit_u", form=Probability("u"), start=3.0, prior=Normal(3.0, 1.0), limit=inf)
+CEILING = Parameter(
+    "logit_u", form=Probability("u"), start=3.0, prior=Normal(3.0, 1.0), limit=inf, spread=0.3
+)
 
 
 class FourPL(Family):

@@ -30,6 +30,10 @@ class Form(abc.ABC):
     def invert(self, reported: Any, params: Mapping[str, Any]) -> Any:
         """From the reported scale to the estimated one."""
 
+    def normalise(self, reported: Array, active: Array) -> Array:
+        """Any last step that involves the whole vector."""
+        return reported
+
     def at_bound(self, value: np.ndarray) -> np.ndarray:
         """Whether an estimate is, for all purposes, at the end of the reported range."""
         return np.zeros(value.shape, bool)
@@ -74,52 +78,89 @@ class Probability(Form):
 
 
 @dataclass(frozen=True)
+class Positive(Form):
+    """A positive number that is estimated as its logarithm."""
+
+    def report(self, value: Array, params: Params) -> Array:
+        return jnp.exp(value)
+
+    def invert(self, reported: Any, params: Mapping[str, Any]) -> Any:
+        return np.log(np.where(reported > 0, reported, np.nan))
+
+
+@dataclass(frozen=True)
+class Shares(Positive):
+    """Proportions that sum to 1, estimated as their centred logarithms."""
+
+    def normalise(self, reported: Array, active: Array) -> Array:
+        return reported / jnp.maximum((reported * active).sum(), 1e-30)
+
+
+@dataclass(frozen=True)
 class Parameter:
     """One parameter of a family, on a scale where Newton steps are safe.
 
     Attributes:
         name: Its key in `params`.
         start: Its starting value, unless the family has a `start` method.
-        per: `"step"` or `"category"` for a vector; otherwise it is a scalar.
+        per: For a vector, what it has an entry for; otherwise it is a scalar. One by distractor is
+            as long as one by category, and the key's entry is unused.
         shared: All items of the family have the same value.
         centred: Only differences within the vector matter; it is reported summing to 0.
         form: How it is reported, if not as it is.
         prior: Its density under `priors="auto"`, where the family or the item needs one.
         limit: An estimate beyond plus or minus this counts as diverging. It is not a bound.
+        spread: The SD of typical values around `start`, from which `recovery` makes up items.
     """
 
     name: str
     start: float = 0.0
-    per: Literal["step", "category"] | None = None
+    per: Literal["step", "category", "distractor", "operation"] | None = None
     shared: bool = False
     centred: bool = False
     form: Form | None = None
     prior: Prior = Normal(0.0, 5.0)
     limit: float = 40.0
+    spread: float = 1.0
 
     @property
     def reported_name(self) -> str:
         return self.form.name if self.form else self.name
 
-    def size(self, n_categories: int) -> int:
-        return {None: 1, "step": n_categories - 1, "category": n_categories}[self.per]
+    @property
+    def by_option(self) -> bool:
+        return self.per in ("category", "distractor")
+
+    def size(self, constants: Constants) -> int:
+        if self.per == "operation" and constants.structure is not None:
+            return constants.structure.shape[-1]
+        return constants.mask.shape[-1] - (self.per == "step") if self.per else 1
 
     def active(self, constants: Constants) -> Any:
         """Which of its entries bear on the item's probabilities. Scalars have one entry."""
-        if self.per == "category":
-            return constants.mask
+        if self.by_option:
+            return constants.mask if self.per == "category" else constants.distractors
+        if self.per == "operation" and constants.structure is not None:
+            return constants.structure.any(axis=-2)
         steps = constants.steps > 0
         return steps if self.per else steps.any(axis=-1, keepdims=True)
 
+    def value(self, params: Params, constants: Constants) -> Array:
+        """Its value on the scale of estimation, centred if it is to be."""
+        value = params[self.name]
+        if not self.centred:
+            return value
+        active = self.active(constants)
+        return value - (value * active).sum() / jnp.maximum(active.sum(), 1)
+
     def report(self, params: Params, constants: Constants) -> Array:
         """Its value as users see it."""
-        value = params[self.name]
-        if self.centred:
-            active = self.active(constants)
-            value = value - (value * active).sum() / jnp.maximum(active.sum(), 1)
-        return self.form.report(value, params) if self.form else value
+        value = self.value(params, constants)
+        if self.form is None:
+            return value
+        return self.form.normalise(self.form.report(value, params), self.active(constants))
 
 
-SLOPE = Parameter("a", start=1.0, prior=Normal(1.0, 2.0), limit=10.0)
+SLOPE = Parameter("a", start=1.0, prior=Normal(1.0, 2.0), limit=10.0, spread=0.25)
 INTERCEPT = Parameter("intercept", form=Location("b", slope="a"))
 STEP_INTERCEPTS = Parameter("intercept", per="step", form=Location("b", slope="a"))

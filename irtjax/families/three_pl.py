@@ -12,7 +12,7 @@ from irtjax.families.parameter import INTERCEPT, SLOPE, Parameter, Params, Proba
 from irtjax.numerics.priors import Normal
 
 GUESSING = Parameter(
-    "logit_c", form=Probability("c"), start=-1.4, prior=Normal(-1.4, 1.0), limit=inf
+    "logit_c", form=Probability("c"), start=-1.4, prior=Normal(-1.4, 1.0), limit=inf, spread=0.3
 )
 
 

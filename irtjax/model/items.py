@@ -32,13 +32,13 @@ class Block:
 
     @property
     def n_slots(self) -> int:
-        return sum(parameter.size(self.n_categories) for parameter in self.family.parameters)
+        return sum(parameter.size(self.constants) for parameter in self.family.parameters)
 
     def slots(self) -> Iterator[tuple[Parameter, slice]]:
         """Where each parameter lies in an item's vector."""
         first = 0
         for parameter in self.family.parameters:
-            last = first + parameter.size(self.n_categories)
+            last = first + parameter.size(self.constants)
             yield parameter, slice(first, last)
             first = last
 
@@ -189,11 +189,13 @@ def _rows(by_item: Any, block: Block) -> Any:
 
 
 def _block(family: Family, columns: np.ndarray, constants: Constants) -> Block:
-    mask, scores, steps = (np.asarray(each)[columns] for each in constants)
+    mask, scores, steps = (np.asarray(each)[columns] for each in constants[:3])
     width = int(max(2, np.flatnonzero(mask.any(axis=0)).max(initial=0) + 1))
+    own = Constants(mask[:, :width], scores[:, :width], steps[:, : width - 1])
+    if constants.structure is not None and any(p.per == "operation" for p in family.parameters):
+        own = own._replace(structure=constants.structure[columns, :width])
     params = {
-        p.name: np.full((len(columns), p.size(width)) if p.per else len(columns), float(p.start))
+        p.name: np.full((len(columns), p.size(own)) if p.per else len(columns), float(p.start))
         for p in family.parameters
     }
-    trimmed = Constants(mask[:, :width], scores[:, :width], steps[:, : width - 1])
-    return Block(family, params, trimmed, columns)
+    return Block(family, params, own, columns)

@@ -16,6 +16,7 @@ from irtjax.model.curves import curves
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.items import Items
 from irtjax.model.likelihood import Terms, normalise
+from irtjax.model.parameter_map import Effects
 from irtjax.model.population import Population
 from irtjax.model.scores import moments
 from irtjax.numerics.quadrature import Grid
@@ -31,6 +32,7 @@ class Model(eqx.Module):
     `categories[item, code + 2]` is the category that a code of `Responses.codes` counts as, which
     is how a key applies. It is -1 for missing and -2 for a code that the item cannot take. The
     default grid has `n_nodes` equal steps over `reach` SDs on each side of the population's mean.
+    `effects` says how a componential model's items are made of shared parameters.
     """
 
     items: Items
@@ -38,14 +40,23 @@ class Model(eqx.Module):
     categories: Int[Array | np.ndarray, "item code"]
     reach: Int[Array | np.ndarray, ""]
     n_nodes: int = eqx.field(static=True)
+    effects: Effects | None = None
 
     @classmethod
-    def of(cls, items: Items, population: Population, categories: np.ndarray) -> "Model":
+    def of(
+        cls,
+        items: Items,
+        population: Population,
+        categories: np.ndarray,
+        effects: Effects | None = None,
+    ) -> "Model":
         """On the host, with a default grid that suits these parameters."""
         need, sd = need_for_integrals(items, population), np.sqrt(population.variance)
         reach = np.ceil(np.abs(np.array([need.low, need.high]) - population.mean).max() / sd)
         count = 2 ** max(6, int(np.ceil(np.log2(2 * reach * sd / need.spacing.min()))))
-        return cls(items, population, categories, np.asarray(reach, np.int32), min(count, 4096))
+        return cls(
+            items, population, categories, np.asarray(reach, np.int32), min(count, 4096), effects
+        )
 
     @property
     def params(self) -> dict[str, Any]:

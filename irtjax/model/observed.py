@@ -10,10 +10,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from irtjax.model.chunks import Chunks
-from irtjax.model.items import Block
+from irtjax.model.items import Block, pad_to
 from irtjax.model.likelihood import (
     Expected,
     Table,
@@ -35,11 +36,14 @@ _NEGLIGIBLE = 1e-5  # a term this small beside the sum so far is the last one ta
 
 
 def observed_information(
-    problem: Problem, vector: Any, grid: Grid, data: Shards, expected: Expected
-) -> Float[Array, "slot slot"]:
-    """Of the log-posterior. Slots that are not free have the identity's rows and columns."""
-    missing = data.total(lambda chunks: _missing(problem, vector, grid, chunks))
-    return _assemble(problem, vector, grid, expected, missing)
+    problem: Problem, vector: Any, grid: Grid, data: Shards, expected: Expected, places: Any
+) -> Float[Array, "place place"]:
+    """Of the log-posterior, over `map.places()`. Fixed ones have the identity's rows."""
+    # On large data the products within a chunk are in float32, and all else is in float64. That
+    # moves a standard error by less than the series' truncation does.
+    like = np.zeros((), np.float32 if data.is_large else vector.dtype)
+    missing = data.total(lambda chunks: _missing(problem, vector, grid, chunks, places, like))
+    return _assemble(problem, vector, grid, expected, missing, places)
 
 
 @program
@@ -72,37 +76,47 @@ def complete_blocks(
 
 @program
 def _assemble(
-    problem: Problem, vector: Array, grid: Grid, expected: Expected, missing: Array
+    problem: Problem, vector: Array, grid: Grid, expected: Expected, missing: Array, places: Array
 ) -> Array:
-    def population_objective(population: Array) -> Array:
-        log_weights = Population.from_vector(population).log_weights(grid)
-        return (expected.node_counts * log_weights).sum() + problem.population_log_prior(population)
+    def border_objective(border: Array) -> Array:
+        log_weights = Population.from_vector(border[-POPULATION_SLOTS:]).log_weights(grid)
+        return (expected.node_counts * log_weights).sum() + problem.border_log_prior(border)
 
-    blocks = complete_blocks(problem, vector, grid, expected)
-    n_items, n_own, _ = blocks.shape
-    size = n_items * n_own
-    diagonal = (jnp.eye(n_items)[:, None, :, None] * blocks[:, :, None]).reshape(size, size)
-    corner = -jax.hessian(population_objective)(problem.map.split(vector).population)
-    information = jnp.pad(diagonal, (0, POPULATION_SLOTS)).at[size:, size:].set(corner) - missing
-
-    @jax.vmap
-    def to_flat(row: Array) -> Array:
-        return problem.map.pull_back(row[:size].reshape(n_items, n_own), row[size:])
-
-    return restrict(to_flat(to_flat(information).T), jnp.asarray(problem.map.free))
+    blocks, border = complete_blocks(problem, vector, grid, expected), problem.border(vector)
+    design = pad_to(jnp.asarray(problem.map.design), (*blocks.shape[:2], border.size))
+    item, slot = jnp.divmod(places[: -border.size], blocks.shape[1])
+    links = matmul(blocks, design)
+    corner = einsum("ipa,ipb->ab", design, links) - jax.hessian(border_objective)(border)
+    own = jnp.where(item[:, None] == item, blocks[item, slot][:, slot], 0)
+    complete = jnp.block([[own, links[item, slot]], [links[item, slot].T, corner]])
+    return restrict(complete - missing, jnp.asarray(problem.map.free)[places])
 
 
 @program
-def _missing(problem: Problem, vector: Array, grid: Grid, data: Chunks) -> Array:
+def _missing(
+    problem: Problem, vector: Array, grid: Grid, data: Chunks, places: Array, like: Array
+) -> Array:
     table, item_scores, population_scores = _scores(problem, vector, grid)
+    n_items, n_own, n_shared = problem.map.design.shape
+    design = problem.map.design.reshape(n_items * n_own, n_shared)
+    own = places[: -n_shared - POPULATION_SLOTS]
+
+    def at_places(by_item: Array, population: Array) -> Array:
+        by_slot = by_item.reshape(len(design), -1)
+        shared = matmul(design.T.astype(by_slot.dtype), by_slot)
+        return jnp.concatenate(
+            [by_slot if len(own) == len(design) else by_slot[own], shared, population]
+        )
+
     if table.linear and data.features.complete:
-        return _by_moments(table, item_scores, population_scores, data)
+        return _by_moments(table, item_scores, population_scores, data, at_places)
 
     def outer(by_item: Array, population: Array) -> Array:
-        stacked = jnp.concatenate([by_item.reshape(-1, by_item.shape[-1]), population])
+        stacked = at_places(by_item, population)
         return matmul(stacked, stacked.T)
 
-    return _by_polynomials(table, item_scores, population_scores, data, outer)
+    by_item, population = item_scores.astype(like.dtype), population_scores.astype(like.dtype)
+    return _by_polynomials(table, by_item, population, data, outer)
 
 
 def _scores(
@@ -147,7 +161,7 @@ def _by_polynomials(
             following = (theta - centre) * current - norm * previous
             norm = jnp.sqrt((posterior * following**2).sum(axis=0))
             following *= jnp.where(norm > 1e-7, 1 / norm, 0)
-            weighted = posterior * following * jnp.sqrt(weights)
+            weighted = (posterior * following * jnp.sqrt(weights)).astype(item_scores.dtype)
             every = einsum("ikpq,qn->ikpn", item_scores, weighted)
             chosen = codes[:, None, None] == categories
             by_item = reduce(jnp.add, (every[:, k] * chosen[:, k] for k in range(len(categories))))
@@ -159,7 +173,7 @@ def _by_polynomials(
             _, size, last, degree, *_ = carry
             return (last > _NEGLIGIBLE * size) & (degree < len(theta))
 
-        ones, zero = jnp.ones_like(posterior), jnp.zeros((), posterior.dtype)
+        ones, zero = jnp.ones_like(posterior), jnp.zeros((), item_scores.dtype)
         empty = jnp.zeros_like(jax.eval_shape(outer, item_scores[:, 0], population_scores))
         start = (empty, zero, zero + 1, 1, ones, 0 * ones, 0 * weights)
         return jax.lax.while_loop(matters, add_term, start)[0]
@@ -167,11 +181,17 @@ def _by_polynomials(
     return data.total(chunk)
 
 
-def _by_moments(table: Table, item_scores: Array, population_scores: Array, data: Chunks) -> Array:
+def _by_moments(
+    table: Table,
+    item_scores: Array,
+    population_scores: Array,
+    data: Chunks,
+    at_places: Callable[[Array, Array], Array],
+) -> Array:
     """With linear log-odds and no gaps, a score is a common curve plus θ times the choices."""
     terms, _ = joint_terms(table, data)
     features, theta = data.features, table.theta
-    n_items, _, n_own, n_nodes = item_scores.shape
+    n_items = len(item_scores)
 
     def chunk(codes: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
         posterior, _ = normalise(terms.at_nodes(features, codes, theta))
@@ -188,12 +208,13 @@ def _by_moments(table: Table, item_scores: Array, population_scores: Array, data
 
     node_counts, node_products, crossed, choice_products = data.total(chunk)
     first = item_scores[jnp.arange(n_items), reference_categories(data)]
-    common = jnp.concatenate([first.reshape(-1, n_nodes), population_scores])
     slopes = features.select(slopes_of(item_scores - first[:, None], theta))
-    spread = (features.items[:, None] == jnp.arange(n_items))[..., None] * slopes[:, None]
-    spread = jnp.pad(spread.reshape(len(slopes), -1), ((0, 0), (0, POPULATION_SLOTS)))
-    loadings = jnp.concatenate([common.T, spread])
+    spread = (features.items == jnp.arange(n_items)[:, None, None]) * slopes.T
+    loadings = at_places(
+        jnp.concatenate([first, spread], axis=-1),
+        jnp.pad(population_scores, ((0, 0), (0, len(slopes)))),
+    )
     moments = jnp.block(
         [[jnp.diag(node_counts) - node_products, crossed.T], [crossed, choice_products]]
     )
-    return matmul(loadings.T, matmul(moments, loadings))
+    return matmul(loadings, matmul(moments, loadings.T))

@@ -1,12 +1,14 @@
-"""The map from a vector of estimates to item parameters: free, fixed, tied or shared."""
+"""The map from a vector of estimates to item parameters: free, fixed, tied or designed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, islice
+from itertools import accumulate, count, islice
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
@@ -25,17 +27,30 @@ class Parts(NamedTuple):
 
 
 @pytree
+class Effects:
+    """Parameters of the test that add up to its items' values: `design @ effects`.
+
+    `kinds` declares each run of them, with its length. Their priors replace those of the values.
+    """
+
+    kinds: tuple[tuple[Parameter, int], ...] = eqx.field(static=True)
+    design: Int[Any, "item own effect"]
+
+
+@pytree
 class ParameterMap:
     """An item's values are its own plus `design @ shared`.
 
     The flat vector holds every item's own values, the shared ones and the population's. Entries
     that are not `free` never move, so fixed values need no place of their own. Slots marked in
-    `as_reported` hold the reported form, in which a constraint on a difficulty is linear.
+    `as_reported` hold the reported form, in which a constraint on a difficulty is linear. The
+    shared values are ties, and then any effects.
     """
 
     free: Bool[Any, " slot"]
     design: Float[Any, "item own shared"]
     as_reported: Bool[Any, "item own"] | None = None
+    kinds: tuple[tuple[Parameter, int], ...] = eqx.field(static=True, default=())
 
     @classmethod
     def of(
@@ -45,6 +60,7 @@ class ParameterMap:
         fixed: np.ndarray | None = None,
         ties: np.ndarray | None = None,
         as_reported: np.ndarray | None = None,
+        effects: Effects | None = None,
     ) -> "ParameterMap":
         """Slots with the same positive number in `ties` are equal; the default is the families'."""
         xp, declared = items.xp, family_ties(items)
@@ -54,12 +70,36 @@ class ParameterMap:
         ties = declared if ties is None else ties
         fixed = np.zeros(ties.shape, bool) if fixed is None else fixed
         design = xp.where(fixed | ~items.active, 0, ties)[..., None] == numbers
-        moves = _estimable_slots(items) & ~fixed
-        shared_free = (design & moves[..., None]).any(axis=(0, 1))
-        free = xp.concatenate(
-            [(moves & (ties == 0)).ravel(), shared_free, np.array(population_free)]
-        )
-        return cls(free, design.astype(float), as_reported)
+        if effects is not None:
+            design = xp.concatenate([design, effects.design], axis=-1)
+        moves, linked = _estimable_slots(items) & ~fixed, design != 0
+        own_free = moves & (ties == 0) & ~linked.any(axis=-1)
+        shared_free = (linked & moves[..., None]).any(axis=(0, 1))
+        free = xp.concatenate([own_free.ravel(), shared_free, np.array(population_free)])
+        return cls(free, design.astype(float), as_reported, effects.kinds if effects else ())
+
+    @property
+    def n_ties(self) -> int:
+        return self.design.shape[-1] - sum(size for _, size in self.kinds)
+
+    def effects(self, vector: Any) -> Any:
+        """The effects in a flat vector, or in its end."""
+        return vector[self.n_ties - self.design.shape[-1] - POPULATION_SLOTS : -POPULATION_SLOTS]
+
+    def runs(self) -> Iterator[tuple[Parameter, slice]]:
+        """Where each kind lies among the effects."""
+        ends = accumulate(size for _, size in self.kinds)
+        return ((p, slice(end - n, end)) for (p, n), end in zip(self.kinds, ends, strict=True))
+
+    def places(self) -> np.ndarray:
+        """On the host, the flat slots that a dense matrix covers: the free ones and the border.
+
+        Spare ones round the count up, so that similar tests share a compilation.
+        """
+        own = self.split(np.asarray(self.free)).own
+        count = -(-own.sum() // len(own)) * len(own)
+        chosen = np.sort(np.argsort(~own.ravel(), kind="stable")[:count])
+        return np.concatenate([chosen, np.arange(own.size, self.free.size)])
 
     def split(self, vector: Any) -> Parts:
         n_items, n_own, _ = self.design.shape
@@ -91,8 +131,9 @@ class ParameterMap:
 
     def shares(self) -> Any:
         """Each slot's share of a prior: a tied parameter's counts once."""
-        tied = self.design != 0
-        return ~tied.any(axis=-1) + (tied / tied.sum(axis=(0, 1)).clip(1)).sum(axis=-1)
+        linked = self.design != 0
+        tied = linked[..., : self.n_ties]
+        return ~linked.any(axis=-1) + (tied / tied.sum(axis=(0, 1)).clip(1)).sum(axis=-1)
 
 
 def settle(item: Block, vector: Array, as_reported: Array | None) -> Block:
@@ -113,7 +154,7 @@ def family_ties(items: Items) -> np.ndarray:
     numbers = count(1)
 
     def number(block: Block, parameter: Parameter) -> Any:
-        size = parameter.size(block.n_categories)
+        size = parameter.size(block.constants)
         return np.fromiter(islice(numbers, size), int) if parameter.shared else 0
 
     return items.by_slot(number)

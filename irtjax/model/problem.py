@@ -1,7 +1,7 @@
 """What an estimator maximises: the items, their parameter map and their priors."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from irtjax.errors import InputError, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
-from irtjax.model.parameter_map import ParameterMap, settle
+from irtjax.model.parameter_map import POPULATION_SLOTS, ParameterMap, settle
 from irtjax.model.population import Population
 from irtjax.numerics.priors import Normal, Prior
 from irtjax.numerics.programs import matmul
@@ -29,18 +29,23 @@ class Priors:
 
     densities: dict[str, Prior] | None
     weights: Float[Array | np.ndarray, "item own"]
+    effect_weights: Float[Array | np.ndarray, " effect"]
     log_sd_weight: Float[Array | np.ndarray, ""]
 
     @classmethod
     def of(cls, items: Items, parameter_map: ParameterMap, priors: object) -> "Priors":
         """From a `priors=` argument: None, "auto", or densities by quantity."""
-        weights = prior_weights(items, parameter_map)
+        weights, free = (
+            prior_weights(items, parameter_map),
+            parameter_map.effects(parameter_map.free),
+        )
         if isinstance(priors, str) and priors == "auto":
             wanted = items.by_slot(lambda block, _: block.family.needs_priors)
-            return cls(None, weights * wanted, np.zeros(()))
+            return cls(None, weights * wanted, effect_weights(parameter_map, wanted), np.zeros(()))
         if not isinstance(priors, Mapping | None):
             raise InputError(f'priors= takes "auto", None or a mapping, not {priors!r}.')
         declared = [p for block in items.blocks for p in block.family.parameters]
+        declared += [p for p, _ in parameter_map.kinds]
         names = sorted({name for p in declared for name in (p.name, p.reported_name)})
         densities = {}
         for name, density in (priors or {}).items():
@@ -53,8 +58,13 @@ class Priors:
             densities[name] = jax.tree.map(
                 lambda x: np.float64(x) if isinstance(x, int | float) else x, density
             )
-        named = items.by_slot(lambda _, p: p.name in densities or p.reported_name in densities)
-        return cls(densities, weights * named, np.zeros(()))
+
+        def named(parameter: Parameter) -> bool:
+            return parameter.name in densities or parameter.reported_name in densities
+
+        effects = np.array([named(p) for p, n in parameter_map.kinds for _ in range(n)], float)
+        weights = weights * items.by_slot(lambda _, p: named(p))
+        return cls(densities, weights, effects * free, np.zeros(()))
 
     def on(self, parameter: Parameter) -> list[tuple[Prior, bool]]:
         """The densities on a parameter, each with whether it is of the reported form."""
@@ -72,12 +82,30 @@ def prior_weights(items: Items, parameter_map: ParameterMap) -> np.ndarray:
     return parameter_map.shares() * (moving | centred & items.active)
 
 
+def effect_weights(parameter_map: ParameterMap, slots: np.ndarray) -> np.ndarray:
+    """Weights that turn on the priors of the free effects that enter `slots`."""
+    enters = ((parameter_map.design != 0) & slots[..., None]).any(axis=(0, 1))
+    return 1.0 * (enters[parameter_map.n_ties :] & parameter_map.effects(parameter_map.free))
+
+
+Quantities = list[tuple[Prior, Array, Array]]  # densities, with their weights and arguments
+
+
 class Penalty(NamedTuple):
-    """One item's log prior, with its gradient and a curvature that is never negative."""
+    """A log prior, with its gradient and a curvature that is never negative."""
 
     log_density: Array
     gradient: Array
     curvature: Array
+
+    @classmethod
+    def of(cls, quantities: Callable[[Array], Quantities], vector: Array) -> "Penalty":
+        value, gradient = jax.value_and_grad(lambda v: _log_density(quantities(v)))(vector)
+        jacobians = jax.jacfwd(lambda v: [x for *_, x in quantities(v)])(vector)
+        curvature = jnp.zeros((vector.size, vector.size), vector.dtype)
+        for (prior, weight, x), jacobian in zip(quantities(vector), jacobians, strict=True):
+            curvature += matmul(jacobian.T * weight * prior.precision(x), jacobian)
+        return cls(value, gradient, curvature)
 
 
 @pytree
@@ -98,33 +126,51 @@ class Problem:
         """The arguments that `log_prior` and `penalty` take after the item, for `items.map`."""
         return self.map.values(vector), self.map.as_reported, self.priors.weights
 
+    def with_priors(self) -> np.ndarray:
+        """Which of the items' slots have a prior, of their own or through effects."""
+        through = self.map.design[..., self.map.n_ties :] * self.priors.effect_weights
+        return (self.priors.weights > 0) | (through != 0).any(axis=-1)
+
     def log_prior(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Array:
-        quantities = self._quantities(settle(item, vector, flags), weights)
-        terms = [(weight * prior.log_density(x)).sum() for prior, weight, x in quantities]
-        return sum(terms, start=jnp.zeros((), vector.dtype))
+        return _log_density(self._of_item(settle(item, vector, flags), weights))
 
     def penalty(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Penalty:
-        value, gradient = jax.value_and_grad(self.log_prior, argnums=1)(
-            item, vector, flags, weights
-        )
-        quantities = self._quantities(settle(item, vector, flags), weights)
-        jacobians = jax.jacfwd(
-            lambda v: [x for *_, x in self._quantities(settle(item, v, flags), weights)]
-        )(vector)
-        curvature = jnp.zeros((vector.size, vector.size), vector.dtype)
-        for (prior, weight, x), jacobian in zip(quantities, jacobians, strict=True):
-            curvature += matmul(jacobian.T * weight * prior.precision(x), jacobian)
-        return Penalty(value, gradient, curvature)
+        return Penalty.of(lambda v: self._of_item(settle(item, v, flags), weights), vector)
 
-    def population_log_prior(self, population: Array) -> Array:
-        return self.priors.log_sd_weight * LOG_SD_PRIOR.log_density(population[1])
+    def border(self, vector: Any) -> Any:
+        """The end of a flat vector: the shared values and the population's."""
+        return vector[-self.map.design.shape[-1] - POPULATION_SLOTS :]
 
-    def _quantities(self, item: Block, weights: Array) -> list[tuple[Prior, Array, Array]]:
-        found = []
-        for parameter, at in item.slots():
-            for prior, reported in self.priors.on(parameter):
-                x = item.params[parameter.name]
-                x = parameter.report(item.params, item.constants) if reported else x
-                # One half lies in every prior's support, so unused entries give no NaN.
-                found.append((prior, weights[at], jnp.where(weights[at] > 0, x, 0.5)))
-        return found
+    def border_log_prior(self, border: Array) -> Array:
+        return _log_density(self._of_border(border))
+
+    def border_penalty(self, border: Array) -> Penalty:
+        return Penalty.of(self._of_border, border)
+
+    def _of_item(self, item: Block, weights: Array) -> Quantities:
+        return [
+            _weighted(
+                prior, weights[at], (p.report if reported else p.value)(item.params, item.constants)
+            )
+            for p, at in item.slots()
+            if p.per != "operation"
+            for prior, reported in self.priors.on(p)
+        ]
+
+    def _of_border(self, border: Array) -> Quantities:
+        effects, found = self.map.effects(border), []
+        for p, at in self.map.runs():
+            for prior, reported in self.priors.on(p):
+                x = p.form.report(effects[at], {}) if reported and p.form else effects[at]
+                found.append(_weighted(prior, self.priors.effect_weights[at], x))
+        return [*found, _weighted(LOG_SD_PRIOR, self.priors.log_sd_weight, border[-1:])]
+
+
+def _weighted(prior: Prior, weights: Any, x: Array) -> tuple[Prior, Array, Array]:
+    # One half lies in every prior's support, so unused entries give no NaN.
+    return prior, weights, jnp.where(weights > 0, x, 0.5)
+
+
+def _log_density(quantities: Quantities) -> Array:
+    terms = [(weight * prior.log_density(x)).sum() for prior, weight, x in quantities]
+    return sum(terms, start=jnp.zeros(()))

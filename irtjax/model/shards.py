@@ -37,6 +37,10 @@ class Shards(NamedTuple):
         parts = _each(on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces)
         return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
 
+    @property
+    def is_large(self) -> bool:
+        return not self.traced and sum(self.sizes) >= 2 * _SMALLEST_SHARD
+
     def expect(self, table: Table, like: Any) -> Expected:
         """One pass. It is repeated, so it is built thoroughly whatever the size of the data."""
         return self.total(lambda chunks: expect(table, chunks, like), thorough=True)
@@ -66,8 +70,7 @@ class Shards(NamedTuple):
         return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
 
     def _run(self, function: Callable[[Chunks], Any], thorough: bool = False) -> list[Any]:
-        thorough = thorough or sum(self.sizes) >= 2 * _SMALLEST_SHARD
-        built = on_host(function, "thorough" if thorough else "quick")
+        built = on_host(function, "thorough" if thorough or self.is_large else "quick")
         if len(self.parts) == 1:
             return [built(self.parts[0])]
         return _each(lambda part: jax.block_until_ready(built(part)), self.parts)

@@ -1,4 +1,6 @@
-"""Maxima of smooth functions whose derivative is known on a grid."""
+"""Roots of smooth functions of ability."""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,19 @@ from irtjax.numerics.programs import matmul
 _POINTS = 8
 _OFFSETS = np.arange(_POINTS) - (_POINTS - 1) / 2
 _TO_COEFFICIENTS = np.linalg.inv(np.vander(_OFFSETS))
+
+
+def rising_root(function: Callable[[Array], Array]) -> Float[Array, ""]:
+    """Where `function` rises through 0, or NaN if it does not within ±10⁴. It is differentiable."""
+
+    def bisect(function: Callable[[Array], Array], zero: Array) -> Array:
+        def halve(step: Array, u: Array) -> Array:
+            return u + jnp.where(function(jnp.sinh(u)) < 0, 5.0, -5.0) * 0.5**step
+
+        u = jax.lax.fori_loop(0, 55, halve, zero)
+        return jnp.where(abs(u) < 9.99, jnp.sinh(u), jnp.nan)
+
+    return jax.lax.custom_root(function, jnp.zeros(()), bisect, lambda slope, y: y / slope(1.0))
 
 
 def highest_root(

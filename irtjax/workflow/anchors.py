@@ -1,15 +1,19 @@
 """The sources of `fixed=` and `start=`, and banks among them in particular."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from irtjax.data.codebook import ItemCodes
+from irtjax.data.labels import Label, Name
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
 from irtjax.families.base import Family
 from irtjax.model.model import UNKNOWN
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.components import Components
 from irtjax.workflow.loading import is_bank_file, load
 from irtjax.workflow.specify import FIRST_CODE
 from irtjax.workflow.values import Values, other_family
@@ -29,7 +33,16 @@ class Anchors:
         ]
 
     def families(self) -> dict[int, Family]:
-        return {ours: bank.record.families[theirs] for bank, ours, theirs in self._pairs()}
+        found: dict[int, Family] = {}
+        for bank, pairs in self._banks:
+            families, components = bank.record.families, bank.record.components
+            if components is not None:
+                rows = bank.structure
+                rows = rows[rows["item"].astype(str).isin(list(map(str, self._data.items)))]
+                whole = replace(components.family, structure=rows)
+                families = [whole if each == components.family else each for each in families]
+            found |= {ours: families[theirs] for ours, theirs in pairs}
+        return found
 
     def align(self, table: np.ndarray, families: list[Family]) -> np.ndarray:
         """Give the codes of a bank's polytomous items the categories that they have there."""
@@ -57,8 +70,19 @@ class Anchors:
             ]
         return mask
 
-    def values(self, families: list[Family]) -> Values:
-        values = Values(self._data.items, families, self._option)
+    def values(
+        self, families: list[Family], by_place: np.ndarray, components: Components | None
+    ) -> Values:
+        def options(position: int) -> dict[Label, int]:
+            return dict(
+                zip(
+                    self._data.codebook.items[position].labels,
+                    by_place[position].tolist(),
+                    strict=False,
+                )
+            )
+
+        values = Values(self._data.items, families, self._option, options, components)
         for source in self._sources:
             if isinstance(source, Bank):
                 self._add_bank(values, source, families)
@@ -67,25 +91,44 @@ class Anchors:
         return values
 
     def _add_bank(self, values: Values, bank: Bank, families: list[Family]) -> None:
-        matched = {theirs: ours for ours, theirs in self._match(bank)}
-        for block in bank.record.items.blocks:
+        record, matched = bank.record, {theirs: ours for ours, theirs in self._match(bank)}
+        if record.components is not None:
+            self._check_form("its operations", record.components.family, values.effects.family)
+            values.effects.add_fitted(record.components)
+        for block in record.items.blocks:
             rows = [row for row, column in enumerate(block.columns) if column in matched]
             ours = [matched[block.columns[row]] for row in rows]
-            for position in ours:
-                if families[position].name != block.family.name:
-                    name = self._data.items[position]
-                    raise other_family(self._option, name, block.family.name, families[position])
-            for parameter in block.family.parameters:
+            for position, theirs in zip(ours, block.columns[rows], strict=True):
+                self._check_form(self._data.items[position], block.family, families[position])
+                self._check_key(position, record.codebook.items[theirs], block.family)
+            for parameter in (p for p in block.family.parameters if p.per != "operation"):
                 given = block.params[parameter.name].reshape(len(block.columns), -1)
                 given = np.where(parameter.active(block.constants), given, np.nan)[rows]
                 for k, column in enumerate(given.T, 1):
                     values.put(f"{parameter.name}{k if parameter.per else ''}", ours, column)
 
+    def _check_form(self, what: Name, theirs: Family, ours: Family | None) -> None:
+        """Another form of the same family will do as a start."""
+        if ours is None:
+            raise InputError(
+                f"{self._option} is componential, and the model here has no structure=."
+            )
+        if theirs.name != ours.name or (theirs.title != ours.title and self._option == "fixed="):
+            raise other_family(self._option, what, theirs.title, ours)
+
+    def _check_key(self, position: int, theirs: ItemCodes, family: Family) -> None:
+        keys = [{c.labels[k] for k in c.key} for c in (self._data.codebook.items[position], theirs)]
+        if family.needs_key and keys[0] and keys[0] != keys[1]:
+            raise InputError(
+                f"{self._option}: the key of {self._data.items[position]} is {listing(keys[1])} in "
+                f"the bank and {listing(keys[0])} here, so its parameters do not carry over."
+            )
+
     def _match(self, bank: Bank) -> list[tuple[int, int]]:
         theirs, calibrated = bank.record.codebook.positions(), bank.record.items.mask().sum(axis=1)
         found = [(ours, theirs.get(str(name), -1)) for ours, name in enumerate(self._data.items)]
         found = [(ours, at) for ours, at in found if at >= 0 and calibrated[at]]
-        if not found:
+        if not found and bank.record.components is None:
             raise InputError(
                 f"{self._option}: the bank's items ({listing(theirs, 3)}) match none in the data "
                 f"({listing(self._data.items, 3)}). Items are matched by name."

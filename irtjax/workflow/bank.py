@@ -44,8 +44,21 @@ class Bank:
 
     @cached_property
     def shared(self) -> pd.DataFrame:
-        """By parameter and level, what a family's items share, such as the RSM's `tau`."""
-        return self._reported.shared()
+        """By parameter and level, what a family's items share, such as `("beta", "rotate")`."""
+        return self._reported.shared(self._labels, self.record.components)
+
+    @cached_property
+    def structure(self) -> pd.DataFrame:
+        """A componential model's table: `item`, `option` and a column for each operation."""
+        record, components = self.record, self.record.components
+        if components is None:
+            raise InputError("Only a componential model has a structure. Fit one with structure=.")
+        counts: Any = components.counts
+        cells = np.nonzero(record.items.mask() & counts.any(axis=(1, 2))[:, None])
+        table = pd.DataFrame(counts[cells].astype(int), columns=components.operations)
+        table.insert(0, "option", [self._labels[i][k] for i, k in zip(*cells, strict=True)])
+        table.insert(0, "item", [record.codebook.names[i] for i in cells[0]])
+        return table
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -65,7 +78,9 @@ class Bank:
     @on_host
     def model(self) -> Model:
         """The pytree that the functions of `irtjax.core` take."""
-        return Model.of(self.record.items, self.record.population, self.record.categories)
+        record = self.record
+        effects = record.components.effects(record.items) if record.components else None
+        return Model.of(record.items, record.population, record.categories, effects)
 
     def score(
         self,

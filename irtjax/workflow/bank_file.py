@@ -1,27 +1,29 @@
 """Banks as versioned JSON. `docs/bank-format.md` describes the fields."""
 
 import json
-import os
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
-from secrets import token_hex
 from typing import Any, get_args
 
 import numpy as np
 
+from irtjax.data.atomic import write_atomically
 from irtjax.data.cells import MOST_CODES
 from irtjax.data.codebook import Codebook, ItemCodes, Order
 from irtjax.data.labels import labels
 from irtjax.errors import InputError
+from irtjax.families.averaged import AveragedDistractor
 from irtjax.families.base import Family
 from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.families.constants import Constants
+from irtjax.families.operations import OperationFamily
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
+from irtjax.workflow.components import Components
 from irtjax.workflow.record import Record, Statistics
 from irtjax.workflow.specify import FIRST_CODE
 
@@ -44,32 +46,19 @@ def write(record: Record, path: str | PathLike[str]) -> None:
         },
         "fit": record.statistics and asdict(record.statistics),
     }
+    if components := record.components:
+        head["operations"] = {
+            "names": components.operations,
+            "estimates": _plain(components.estimates),
+            "covariance": None if components.covariance is None else _plain(components.covariance),
+        }
     lines = [f" {_dump(name)}: {_dump(value)}," for name, value in head.items()]
     items = ",\n".join(f"  {_dump(item)}" for item in _item_entries(record))
     write_atomically(path, "\n".join(["{", *lines, ' "items": [', items, " ]", "}\n"]))
 
 
-def write_atomically(path: str | PathLike[str], text: str) -> None:
-    """Readers see the old file or the whole new one, whatever happens on the way."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{token_hex(4)}")
-    try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
-
-
 def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
-    known = FAMILIES | {family.name: family for family in map(as_family, families)}
+    known = FAMILIES | {f.name: f for f in map(as_family, (AveragedDistractor, *families))}
     try:
         content = json.loads(Path(path).read_bytes())
         _require(
@@ -128,6 +117,12 @@ def _item_entries(record: Record) -> list[dict[str, Any]]:
                 if record.covariances is None
                 else _plain(record.covariances[column, :size, :size]),
             }
+            if isinstance(block.family, OperationFamily):
+                entries[column]["form"] = {
+                    f.name: getattr(block.family, f.name) for f in fields(block.family)
+                }
+            if record.components is not None and block.constants.structure is not None:
+                entries[column]["structure"] = record.components.counts[column].tolist()
     return [entries[column] for column in sorted(entries)]
 
 
@@ -149,7 +144,16 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
         bool(reading["not_reached"]),
         reading["id_name"],
     )
-    items, categories = _items(entries, known), _stack(entries, "categories", UNKNOWN, np.int8)
+    families = _families(entries, known)
+    components = (
+        _components(content["operations"], entries, families)
+        if any("structure" in each for each in entries)
+        else None
+    )
+    items, categories = (
+        _items(entries, families, components),
+        _stack(entries, "categories", UNKNOWN, np.int8),
+    )
     _require(
         categories.min() >= UNKNOWN and (categories[:, 1] == MISSING).all(),
         "a category is out of range",
@@ -179,12 +183,13 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
         tuple(str(entry["status"]) for entry in entries),
         *(covariances, errors),
         None if fit is None else _statistics(fit),
+        components,
     )
 
 
-def _statistics(fields: dict[str, Any]) -> Statistics:
+def _statistics(saved: dict[str, Any]) -> Statistics:
     kinds = Statistics.__annotations__
-    return Statistics(**{name: kinds[name](fields[name]) for name in kinds})
+    return Statistics(**{name: kinds[name](saved[name]) for name in kinds})
 
 
 def _item_codes(entry: dict[str, Any]) -> ItemCodes:
@@ -204,11 +209,41 @@ def _item_codes(entry: dict[str, Any]) -> ItemCodes:
     )
 
 
-def _items(entries: list[dict[str, Any]], known: dict[str, Family]) -> Items:
-    constants = Constants.of(
-        _stack(entries, "used", False, bool), _stack(entries, "scores", 0, np.uint8)
+def _families(entries: list[dict[str, Any]], known: dict[str, Family]) -> list[Family]:
+    forms = [(entry["model"], _dump(entry.get("form"))) for entry in entries]
+    made = {
+        (name, form): known[name] if form == "null" else replace(known[name], **json.loads(form))
+        for name, form in set(forms)
+    }
+    return [made[form] for form in forms]
+
+
+def _components(
+    saved: dict[str, Any], entries: list[dict[str, Any]], families: list[Any]
+) -> Components:
+    members = [i for i, entry in enumerate(entries) if "structure" in entry]
+    rows = np.array([entries[i]["structure"] for i in members], np.int8)
+    counts = np.zeros((len(entries), rows.shape[1], len(saved["names"])), np.int8)
+    counts[members] = rows
+    _require(
+        rows.min() >= 0 and families[members[0]].structure is True, "its structure is not valid"
     )
-    items = Items.of([known[entry["model"]] for entry in entries], constants)
+    components = Components.of(families[members[0]], list(map(str, saved["names"])), counts)
+    size, covariance = len(components.labels), saved["covariance"]
+    return replace(
+        components,
+        estimates=np.array(saved["estimates"], float).reshape(size),
+        covariance=covariance and np.array(covariance, float).reshape(size, size),
+    )
+
+
+def _items(
+    entries: list[dict[str, Any]], families: list[Family], components: Components | None
+) -> Items:
+    used, scores = _stack(entries, "used", False, bool), _stack(entries, "scores", 0, np.uint8)
+    items = Items.of(
+        families, Constants.of(used, scores, components.structure if components else None)
+    )
     for block in items.blocks:
         _require(
             block.family.responses != "binary" or block.n_categories == 2, "too many categories"

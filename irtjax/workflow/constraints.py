@@ -9,12 +9,17 @@ from irtjax.data.labels import Name, as_list, positions
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
-from irtjax.model.parameter_map import ParameterMap, family_ties
+from irtjax.model.parameter_map import POPULATION_SLOTS, Effects, ParameterMap, family_ties
 from irtjax.workflow.values import Values
 
 
 def constrain(
-    items: Items, names: Sequence[Name], fixed: Values, equal: Any, start: Values
+    items: Items,
+    names: Sequence[Name],
+    fixed: Values,
+    equal: Any,
+    start: Values,
+    effects: Effects | None,
 ) -> tuple[ParameterMap, np.ndarray, bool]:
     """The map, its flat vector with NaN where the data give the start, and whether it is anchored.
 
@@ -29,13 +34,13 @@ def constrain(
     _check_centred(items, names, is_fixed, active)
     as_reported = np.where(is_fixed, as_reported, tied_as_reported)
 
-    anchored = bool((active.any(axis=1) & (is_fixed == active).all(axis=1)).any())
-    free = (
+    flags = as_reported if as_reported.any() else None
+    parameter_map = ParameterMap.of(items, (False, False), is_fixed, ties, flags, effects)
+    parameter_map.effects(parameter_map.free)[~np.isnan(fixed.effects.vector)] = False
+    anchored = bool((active.any(axis=1) & ~parameter_map.moving().any(axis=1)).any())
+    parameter_map.free[-POPULATION_SLOTS:] = free = (
         anchored and "mean" not in fixed.population,
         (anchored or items.sets_unit) and "variance" not in fixed.population,
-    )
-    parameter_map = ParameterMap.of(
-        items, free, is_fixed, ties, as_reported if as_reported.any() else None
     )
 
     slopes = {p.name: p.start for block in items.blocks for p in block.family.parameters}
@@ -43,6 +48,13 @@ def constrain(
     begin = np.where(is_fixed, values, np.where(active, begin, items.host_values()))
     tied = parameter_map.design != 0
     shared = [begin[column].mean() if column.any() else 0.0 for column in np.moveaxis(tied, -1, 0)]
+    if effects is not None:
+        given = np.where(np.isnan(fixed.effects.vector), start.effects.vector, fixed.effects.vector)
+        # The data give starts for the items' own kinds of parameter; interactions start at 0.
+        alone = np.repeat(
+            [p.name in slopes for p, _ in effects.kinds], [n for _, n in effects.kinds]
+        )
+        shared[parameter_map.n_ties :] = np.where(np.isnan(given) & ~alone, 0, given)
     population = [
         fixed.population.get(name, start.population.get(name, np.nan) if is_free else standard)
         for name, is_free, standard in zip(("mean", "variance"), free, (0.0, 1.0), strict=True)
@@ -68,6 +80,8 @@ def _ties(items: Items, names: Sequence[Name], equal: Any) -> tuple[np.ndarray, 
             raise unknown("parameter", name, sorted(known))
 
         entry, relative = _entries(items, name)
+        if (items.by_slot(lambda _, p: p.per == "operation") & (entry > 0)).any():
+            raise InputError(f"equal=: all items share each operation's {name} already.")
         centred = items.by_slot(lambda _, p: p.centred) & (entry > 0)
         sets = [names] if sets is None else as_list(sets)
         for members in [sets] if all(isinstance(each, str | int) for each in sets) else sets:
@@ -87,7 +101,7 @@ def _entries(items: Items, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Which entry of the parameter each slot is, from 1, and whether it is relative to another."""
 
     def entry(block: Block, p: Parameter) -> np.ndarray:
-        return (name in (p.name, p.reported_name)) * np.arange(1, p.size(block.n_categories) + 1)
+        return (name in (p.name, p.reported_name)) * np.arange(1, p.size(block.constants) + 1)
 
     def relative(block: Block, p: Parameter) -> bool:
         return bool(p.form and p.form.needs and p.form.name == name)

@@ -104,8 +104,10 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
     items, problem = solution.items, setup.problem
     moving, diverged = problem.map.moving(), solution.divergence.items
     held = "held by priors" if problem.priors.densities is None else "not a maximum"
-    few = setup.totals.sum(axis=1) < _RESPONSES_PER_PARAMETER * moving.sum(axis=1)
-    on_priors = problem.priors.weights.any(axis=1) & (few | undetermined(problem))
+    few = setup.totals.sum(axis=1) < _RESPONSES_PER_PARAMETER * (moving * problem.map.shares()).sum(
+        axis=1
+    )
+    on_priors = problem.with_priors().any(axis=1) & (few | undetermined(problem))
     lost: Any = np.zeros(len(moving), bool)
     vague = lost
     if covariance is not None:

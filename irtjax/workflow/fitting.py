@@ -1,26 +1,29 @@
 """`irtjax.fit`."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from irtjax.data.read import read
-from irtjax.data.responses import Responses
 from irtjax.errors import ConvergenceWarning, InputError, unknown
 from irtjax.estimators.covariance import DENSE_LIMIT, Covariance, covariance, fits_densely
 from irtjax.estimators.driver import Solution, maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.lbfgs import LBFGS
+from irtjax.estimators.modes import usual_starts
 from irtjax.estimators.newton import Newton
 from irtjax.model.chunks import MISSING
+from irtjax.model.parameter_map import POPULATION_SLOTS
 from irtjax.numerics.programs import on_host
+from irtjax.workflow.components import Components
 from irtjax.workflow.diagnose import statuses
 from irtjax.workflow.notes import data_notes, model_notes, shortfall
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.record import Record, Statistics
-from irtjax.workflow.result import Fit
+from irtjax.workflow.result import Fit, Origin
 from irtjax.workflow.setup import Setup, set_up
 
 _OPTIMIZERS = {"em": EM(), "newton": Newton(), "lbfgs": LBFGS()}
@@ -38,6 +41,7 @@ def fit(
     fixed: Any = None,
     equal: Any = None,
     start: Any = None,
+    starts: int | str = "auto",
     optimizer: str = "em",
     quadrature: int | str = "auto",
     max_iter: int = 1000,
@@ -49,8 +53,10 @@ def fit(
     Args:
         data: Responses, or anything that `irtjax.read` takes.
         model: A name, a family, or a mapping from item to either. The names are `rasch`, `1pl`,
-            `2pl`, `3pl`, `4pl`, `ogive`, `pcm`, `rsm`, `gpcm`, `grm` and `nominal`. `auto` is the
-            2PL for right/wrong items and the GPCM for items that are declared ordered.
+            `2pl`, `3pl`, `4pl`, `ogive`, `pcm`, `rsm`, `gpcm`, `grm`, `nominal`, `nested-logit`,
+            `nested-logit-3pl`, `samejima`, `thissen-steinberg`, `thissen-steinberg-shared`,
+            `nedelsky`, `distractor`, `distractor-1` to `distractor-4`, and `open-response`. `auto`
+            is the 2PL for right/wrong items and the GPCM for items that are declared ordered.
         method: `mml`.
         priors: None for plain maximum likelihood, or densities by parameter, which replace all
             defaults. `auto` gives priors to families with asymptotes and to items that diverge.
@@ -59,6 +65,9 @@ def fit(
             of these. Items that are fixed whole set the scale, and the population is estimated.
         equal: Parameters that all items share, or a mapping from parameter to sets of items.
         start: Starting values, in the same forms as `fixed`.
+        starts: The search for a higher mode ends once this many starts in a row have found none.
+            1 is no search. `auto` searches under families that have several modes, unless `start`
+            is given.
         optimizer: `em`, `newton` or `lbfgs`. All reach the same optimum.
         quadrature: `auto` follows the test. A number asks for that many Gauss–Hermite nodes.
         max_iter: The most passes over the data.
@@ -78,8 +87,15 @@ def fit(
         raise unknown("optimizer", optimizer, _OPTIMIZERS)
     if not isinstance(max_iter, Integral) or max_iter < 1:
         raise InputError(f"max_iter= must be a whole number from 1 up, not {max_iter!r}.")
-    responses = read(data, **reading)
-    setup = set_up(responses, model, priors, fixed, equal, start)
+    if starts != "auto" and (not isinstance(starts, Integral) or starts < 1):
+        raise InputError(f"starts= takes 'auto' or a whole number from 1 up, not {starts!r}.")
+    setup = set_up(read(data, **reading), model, priors, fixed, equal, start)
+    if starts == "auto":
+        starts = (
+            usual_starts(setup.problem)
+            if start is None or isinstance(start, list) and not start
+            else 1
+        )
     if optimizer.lower() == "newton" and not fits_densely(setup.problem):
         raise InputError(f"optimizer='newton' takes at most {DENSE_LIMIT:,} parameters. Use 'em'.")
 
@@ -91,6 +107,7 @@ def fit(
             optimizer=_OPTIMIZERS[optimizer.lower()],
             hermite=hermite,
             max_iter=max_iter,
+            starts=int(starts),
             report=bar.report,
         )
         spread = covariance(solution) if se else None
@@ -103,9 +120,9 @@ def fit(
         )
     if warning:
         warnings.warn(warning, ConvergenceWarning, stacklevel=4)
-    record = _record(responses, setup, solution, spread, failure is None, warning)
-    joint = None if spread is None or spread.joint is None else (setup.problem.map, spread.joint)
-    return Fit(record, responses, joint)
+    record = _record(setup, solution, spread, failure is None, warning)
+    origin = Origin(setup.problem, solution.problem, solution.vector, spread and spread.joint)
+    return Fit(record, setup.responses, origin)
 
 
 def _hermite_nodes(quadrature: Any) -> int | None:
@@ -120,13 +137,13 @@ def _hermite_nodes(quadrature: Any) -> int | None:
 
 
 def _record(
-    data: Responses,
     setup: Setup,
     solution: Solution,
     spread: Covariance | None,
     converged: bool,
     warning: str | None,
 ) -> Record:
+    data = setup.responses
     n_persons = data.n_persons
     if setup.totals.sum(axis=1).max() < n_persons:
         answered = (setup.data.codes != MISSING).any(axis=0)
@@ -150,12 +167,20 @@ def _record(
     )
     errors = None
     if spread is not None:
-        mean, log_sd = np.sqrt(abs(np.diag(spread.population)))
+        mean, log_sd = np.sqrt(abs(np.diag(spread.border)[-POPULATION_SLOTS:]))
         errors = float(mean), float(2 * solution.population.variance * log_sd)
     return Record(
         *(data.codebook, solution.items, solution.population, setup.table),
         setup.totals.sum(axis=1).round().astype(int),
         statuses(data, setup, solution, spread),
         None if spread is None else spread.by_item,
-        *(errors, statistics),
+        *(errors, statistics, _components(setup, solution, spread)),
     )
+
+
+def _components(setup: Setup, solution: Solution, spread: Covariance | None) -> Components | None:
+    if setup.components is None:
+        return None
+    effects = solution.problem.map.effects
+    covariance = None if spread is None else effects(effects(spread.border).T)
+    return replace(setup.components, estimates=effects(solution.reached), covariance=covariance)

@@ -10,6 +10,7 @@ from irtjax.errors import listing
 from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
+from irtjax.workflow.components import dependent_columns
 from irtjax.workflow.setup import Setup
 from irtjax.workflow.specify import FIRST_CODE
 
@@ -36,17 +37,26 @@ def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
 
 
 def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None) -> Iterator[str]:
-    priors, named = solution.problem.priors, dict[str, None]()
+    problem, priors = solution.problem, solution.problem.priors
+    applied = [p for p, at in problem.map.runs() if priors.effect_weights[at].any()]
     for block in solution.items.blocks:
-        for parameter, at in block.slots():
-            if priors.weights[block.columns, at].any():
-                for prior, reported in priors.on(parameter):
-                    named[
-                        f"{parameter.reported_name if reported else parameter.name} ~ {prior!r}"
-                    ] = None
+        applied += [p for p, at in block.slots() if priors.weights[block.columns, at].any()]
+    named = {
+        f"{p.reported_name if reported else p.name} ~ {prior!r}": None
+        for p in applied
+        for prior, reported in priors.on(p)
+    }
     if named:
-        everywhere = setup.problem.priors.weights.any()
+        everywhere = setup.problem.with_priors().any()
         yield f"Priors{'' if everywhere else ' on the items that diverge'}: {', '.join(named)}."
+    if setup.components is not None and setup.components.interactions:
+        effects = problem.map.design[..., problem.map.n_ties :] * problem.map.effects(
+            problem.map.free
+        )
+        effects = effects.reshape(-1, effects.shape[-1])
+        if (aliased := dependent_columns(effects) & effects.any(axis=0)).any():
+            levels = (setup.components.labels[at][1] for at in np.flatnonzero(aliased))
+            yield f"The items cannot tell apart the effects of {listing(levels)}; only priors do."
     if solution.divergence.variance:
         way = "0" if solution.population.variance < 1 else "infinity"
         held = "a prior holds it" if priors.densities is None else "it was stopped on the way"

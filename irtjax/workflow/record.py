@@ -9,6 +9,7 @@ from irtjax.data.codebook import Codebook
 from irtjax.families.base import Family
 from irtjax.model.items import Items
 from irtjax.model.population import Population
+from irtjax.workflow.components import Components
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Record:
     covariances: np.ndarray | None = None
     population_errors: tuple[float, float] | None = None
     statistics: Statistics | None = None
+    components: Components | None = None
 
     @cached_property
     def families(self) -> list[Family]:

@@ -1,12 +1,13 @@
 """Everything that is decided before the first pass: the problem, its start and its data."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.estimators.driver import Observations
+from irtjax.estimators.run import Observations
 from irtjax.estimators.start import sample_of
 from irtjax.families.base import Family
 from irtjax.families.constants import Constants
@@ -15,8 +16,11 @@ from irtjax.model.items import Items
 from irtjax.model.model import UNKNOWN
 from irtjax.model.problem import Priors, Problem
 from irtjax.workflow.anchors import Anchors
+from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain
+from irtjax.workflow.option_models import components_of, take_structure, with_keys
 from irtjax.workflow.specify import (
+    FIRST_CODE,
     categorise,
     category_scores,
     category_table,
@@ -32,6 +36,7 @@ class Setup(NamedTuple):
     `totals` counts the responses by it.
     """
 
+    responses: Responses
     problem: Problem
     given: np.ndarray
     table: np.ndarray
@@ -39,19 +44,29 @@ class Setup(NamedTuple):
     data: Observations
     totals: np.ndarray
     anchored: bool
+    components: Components | None
 
 
 def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, start: Any) -> Setup:
     held, begun = Anchors(fixed, data, "fixed="), Anchors(start, data, "start=")
-    families = choose_families(data, model, held.families())
+    families, part = take_structure(choose_families(data, model, held.families()))
+    data = replace(data, codebook=with_keys(data.codebook, families, part))
     labelled = held.align(category_table(data, families), families)
-    fixed_values, start_values = held.values(families), begun.values(families)
-    tops = fixed_values.top_categories()
-    width = int(max(2, labelled.max() + 1, tops.max() + 1))
+    by_place = labelled[:, FIRST_CODE:]
+    components = part and components_of(part, data.codebook, by_place, data.tally[:, FIRST_CODE:])
+    fixed_values, start_values = (
+        each.values(families, by_place, components) for each in (held, begun)
+    )
+    wanted = fixed_values.whole_categories()
+    width = int(max(2, labelled.max() + 1, wanted.shape[1]))
     totals = category_totals(data, labelled, width)
 
-    mask = (totals > 0) | ((tops > 0)[:, None] & (np.arange(width) <= tops[:, None]))
-    mask = held.widen(mask)
+    mask = held.widen((totals > 0) | np.pad(wanted, ((0, 0), (0, width - wanted.shape[1]))))
+    for position in (i for i, family in enumerate(families) if family.needs_key):
+        mask[position, by_place[position, list(data.codebook.items[position].key)]] = True
+    if components is not None:
+        components.require_independent(np.isnan(fixed_values.effects.of_kind("beta")))
+        mask[:, : components.counts.shape[1]] |= components.counts.any(axis=2)
     # An item with one category says nothing about ability, and its parameters are infinite.
     mask &= (mask.sum(axis=1) > 1)[:, None]
     _share_categories(mask, families)
@@ -63,12 +78,20 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
 
     codes = categorise(data, table)
     sample = sample_of(codes, data.counts)
+    scores = category_scores(data, families, totals, sample[0], by_place)
     items = Items.of(
-        families, Constants.of(mask, category_scores(data, families, totals, sample[0]))
+        families, Constants.of(mask, scores, components.structure if components else None)
     )
-    parameter_map, given, anchored = constrain(items, data.items, fixed_values, equal, start_values)
+    parameter_map, given, anchored = constrain(
+        items,
+        data.items,
+        fixed_values,
+        equal,
+        start_values,
+        components.effects(items) if components else None,
+    )
     problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
-    if undetermined(problem) and not problem.priors.weights.any():
+    if undetermined(problem) and not problem.with_priors().any():
         names = listing(name for name, row in zip(data.items, mask, strict=True) if row.any())
         raise InputError(
             f"The model is not identified: it has {parameter_map.free.sum()} parameters, more than "
@@ -78,7 +101,7 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
     observations = Observations(
         codes, data.counts, (totals * mask)[:, : items.n_categories], sample
     )
-    return Setup(problem, given, table, labelled, observations, totals, anchored)
+    return Setup(data, problem, given, table, labelled, observations, totals, anchored, components)
 
 
 def undetermined(problem: Problem) -> bool:
@@ -90,6 +113,6 @@ def undetermined(problem: Problem) -> bool:
 def _share_categories(mask: np.ndarray, families: list[Family]) -> None:
     """Items that share thresholds share one list of categories."""
     for family in {id(family): family for family in families}.values():
-        if any(parameter.shared and parameter.per for parameter in family.parameters):
+        if any(parameter.shared and parameter.per == "step" for parameter in family.parameters):
             members = np.array([each == family for each in families]) & mask.any(axis=1)
             mask[members] = mask[members].any(axis=0)

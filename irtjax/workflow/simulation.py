@@ -10,7 +10,8 @@ from irtjax.errors import InputError
 from irtjax.model import model as traceable
 from irtjax.numerics.programs import on_host, program
 from irtjax.workflow.bank import Bank, abilities
-from irtjax.workflow.loading import bank, is_bank_file, load
+from irtjax.workflow.known import bank
+from irtjax.workflow.loading import is_bank_file, load
 
 _CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
 _draw = program(traceable.simulate)
@@ -23,6 +24,7 @@ def simulate(
     *,
     theta: Any = None,
     model: Any = None,
+    key: Any = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
     """Simulated responses, written in the bank's own codes, so that it can score them.
@@ -35,10 +37,11 @@ def simulate(
         n: How many persons to draw from the bank's population.
         theta: Their abilities, in place of `n`.
         model: The model of a table of parameters.
+        key: The right answers, for a table of option parameters.
         seed: The same seed gives the same responses.
     """
     if not isinstance(source, Bank):
-        source = load(source) if is_bank_file(source) else bank(source, model)
+        source = load(source) if is_bank_file(source) else bank(source, model, key=key)
     if (n is None) == (theta is None) or (n is not None and (not isinstance(n, Integral) or n < 1)):
         raise InputError("Give either n, a number of persons from 1 up, or their abilities theta=.")
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
@@ -52,7 +55,7 @@ def simulate(
     keys = random.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
     codes = np.concatenate([_draw(source.model, *pair) for pair in zip(keys, parts, strict=True)])
 
-    columns, key = {}, {}
+    columns, answers = {}, {}
     for name, item, row in zip(
         record.codebook.names, record.codebook.items, codes[: len(theta)].T, strict=True
     ):
@@ -60,9 +63,9 @@ def simulate(
         values = pd.Series(written).to_numpy() if row.min() >= 0 else np.array([np.nan])
         columns[name] = _narrow(values)[row]
         if item.key:
-            key[name] = [written[place] for place in item.key]
+            answers[name] = [written[place] for place in item.key]
     frame = pd.DataFrame(columns, pd.RangeIndex(len(theta), name="id"), copy=False)
-    frame.attrs.update({"key": key} if key else {})
+    frame.attrs.update({"key": answers} if answers else {})
     return frame
 
 

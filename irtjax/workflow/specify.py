@@ -108,7 +108,11 @@ def category_totals(data: Responses, table: np.ndarray, width: int) -> np.ndarra
 
 
 def category_scores(
-    data: Responses, families: list[Family], totals: np.ndarray, sample: np.ndarray
+    data: Responses,
+    families: list[Family],
+    totals: np.ndarray,
+    sample: np.ndarray,
+    by_place: np.ndarray,
 ) -> np.ndarray:
     """The credit for each category. It sets the direction of the scale and the summed score.
 
@@ -119,7 +123,7 @@ def category_scores(
     unkeyed = []
     for position, (item, family) in enumerate(zip(data.codebook.items, families, strict=True)):
         if family.responses == "options" and item.key:
-            scores[position] = np.isin(scores[position], item.key)
+            scores[position] = np.isin(scores[position], by_place[position, list(item.key)])
         elif family.responses == "options" and item.order in ("numeric", "none"):
             unkeyed.append(position)
     if not unkeyed:

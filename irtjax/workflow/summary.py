@@ -14,7 +14,7 @@ _WIDTH, _MOST_ROWS = 96, 10
 
 def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
     items, population = bank.items, bank.population.iloc[0]
-    models = Counter(items["model"])
+    models = Counter(family.title for family in bank.record.families)
     title = (
         ", ".join(f"{n} {name}" for name, n in models.items())
         if len(models) > 1
@@ -34,7 +34,10 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         f"Ability     mean {_with_error(population, 'mean')}, "
         f"variance {_with_error(population, 'variance')}",
     ]
-    spread = _spread(bank.options if items.shape[1] == 3 else items)
+    tables = [items, bank.options]
+    if bank.record.components is not None:
+        tables[1:1] = [bank.shared["estimate"].unstack("parameter")]
+    spread = _spread(tables)
     if len(spread):
         lines += ["", spread.to_string(float_format="{:.2f}".format, col_space=8)]
     flagged = items.loc[items["status"] != "ok", "status"]
@@ -70,8 +73,12 @@ def _with_error(row: pd.Series, name: str) -> str:
     )
 
 
-def _spread(table: pd.DataFrame) -> pd.DataFrame:
+def _spread(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """The lowest, median and highest of each kind of parameter."""
-    columns = [c for c in table if c not in ("model", "n", "status") and not c.endswith("_se")][:8]
-    kept = table[columns].dropna(axis=1, how="all")
-    return pd.DataFrame({"lowest": kept.min(), "median": kept.median(), "highest": kept.max()})
+    rows = {
+        name: (column.min(), column.median(), column.max())
+        for table in tables
+        for name, column in table.select_dtypes(float).items()
+        if not name.endswith("_se") and column.notna().any()
+    }
+    return pd.DataFrame.from_dict(rows, "index", columns=["lowest", "median", "highest"])[:8]

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array
 
 from irtjax.data.labels import Name
-from irtjax.model.items import Block, Items
-from irtjax.numerics.programs import on_host, program
+from irtjax.model.items import Items
+from irtjax.model.parameter_map import Effects
+from irtjax.model.reporting import report, report_effects
+from irtjax.numerics.programs import on_host
+from irtjax.workflow.components import Components
 
 _FIRST_COLUMNS = {"a": 0, "b": 1, "c": 2, "u": 3}
 
@@ -35,24 +36,25 @@ class Reported:
         self._n_items, self._has_errors = items.n_items, covariance is not None
         self.quantities: list[Quantity] = []
         self.jacobians = np.zeros((items.n_items, items.n_slots, items.n_slots))
-        for block, (own, derived) in zip(items.blocks, jax.device_get(_report(items)), strict=True):
+        for block, (own, derived) in zip(items.blocks, jax.device_get(report(items)), strict=True):
             size = block.n_slots
             within = None if covariance is None else covariance[block.columns, :size, :size]
             self.jacobians[block.columns, :size, :size] = own[1]
             for p, at in block.slots():
                 parts = own[0][:, at], own[1][:, at], within, p.active(block.constants)
+                per: str | None = "category" if p.by_option else p.per
                 self.quantities.append(
-                    Quantity(p.reported_name, p.per, p.shared, block.columns, *_delta(*parts))
+                    Quantity(p.reported_name, per, p.shared, block.columns, *delta(*parts))
                 )
-            steps = block.constants.steps > 0
+            steps, mask = block.constants.steps > 0, block.constants.mask
             for name, (value, jacobian) in derived.items():
-                per, active = (
-                    ("step", steps) if value.ndim > 1 else (None, steps.any(axis=1)[:, None])
+                per, active = {steps.shape: ("step", steps), mask.shape: ("category", mask)}.get(
+                    value.shape, (None, steps.any(axis=1)[:, None])
                 )
                 value, jacobian = value.reshape(active.shape), jacobian.reshape(*active.shape, size)
                 self.quantities.append(
                     Quantity(
-                        name, per, False, block.columns, *_delta(value, jacobian, within, active)
+                        name, per, False, block.columns, *delta(value, jacobian, within, active)
                     )
                 )
 
@@ -70,7 +72,8 @@ class Reported:
 
     def options(self, names: Sequence[Name], labels: Sequence[dict[int, Any]]) -> pd.DataFrame:
         rows: dict[tuple[int, int], dict[str, float]] = {}
-        for q in (q for q in self.quantities if q.per == "category"):
+        by_option = (q for q in self.quantities if q.per == "category")
+        for q in sorted(by_option, key=lambda q: q.name != "alpha"):
             for name, values in self._with_errors(q.name, q):
                 for row, k in zip(*np.nonzero(~np.isnan(q.estimates)), strict=True):
                     rows.setdefault((q.columns[row], k), {})[name] = values[row, k]
@@ -79,13 +82,26 @@ class Reported:
         index = pd.MultiIndex.from_arrays(levels, names=["item", "option"])
         return pd.DataFrame([rows[cell] for cell in cells], index)
 
-    def shared(self) -> pd.DataFrame:
-        rows = []
+    def shared(
+        self, labels: Sequence[dict[int, Any]], components: Components | None
+    ) -> pd.DataFrame:
+        rows: list[tuple] = []
         for q in (q for q in self.quantities if q.shared):
-            for k in np.flatnonzero(~np.isnan(q.estimates).all(axis=0)):
-                row = np.isnan(q.estimates[:, k]).argmin()
+            fullest = np.argsort(np.isnan(q.estimates).sum(axis=1), kind="stable")
+            for k in np.flatnonzero(~np.isnan(q.estimates).all(axis=0)).tolist():
+                row = fullest[np.isnan(q.estimates[fullest, k]).argmin()]
+                level = labels[q.columns[row]][k] if q.per == "category" else k + 1
                 error = np.nan if q.errors is None else q.errors[row, k]
-                rows.append((q.name, int(k) + 1 if q.per else "all", q.estimates[row, k], error))
+                rows.append((q.name, level if q.per else "all", q.estimates[row, k], error))
+        if components is not None:
+            values, slopes = effect_scales(components)
+            variances = np.nan if components.covariance is None else np.diag(components.covariance)
+            rows += [
+                (p.reported_name, level, *pair)
+                for (p, level), *pair in zip(
+                    components.labels, values, slopes * variances**0.5, strict=True
+                )
+            ]
         table = pd.DataFrame(rows, columns=["parameter", "level", "estimate", "se"])
         return table.set_index(["parameter", "level"]).iloc[:, : 1 + self._has_errors]
 
@@ -95,7 +111,14 @@ class Reported:
             yield f"{name}_se", quantity.errors
 
 
-def _delta(
+@on_host
+def effect_scales(components: Components) -> tuple[np.ndarray, np.ndarray]:
+    """The effects in their reported form, and its derivative."""
+    kinds = tuple((p, len(levels)) for p, levels in components.kinds)
+    return jax.device_get(report_effects(Effects(kinds, None), components.estimates))
+
+
+def delta(
     values: np.ndarray, jacobian: np.ndarray, covariance: np.ndarray | None, active: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
     estimates = np.where(active, values + 0.0, np.nan)
@@ -107,17 +130,3 @@ def _delta(
         gross = ((abs(jacobian) @ abs(covariance)) * abs(jacobian)).sum(axis=-1)
         errors = np.sqrt(np.where(abs(variance) < 1e-13 * gross, 0, variance))
     return estimates, np.where(active, errors, np.nan)
-
-
-@program
-def _report(items: Items) -> list[tuple[tuple[Array, Array], dict[str, tuple[Array, Array]]]]:
-    def for_item(item: Block) -> tuple:
-        def quantities(vector: Array) -> tuple[Array, dict[str, Array]]:
-            moved = item.with_vector(vector)
-            derived = item.family.derived(moved.params, item.constants)
-            return moved.reported(), {name: jnp.asarray(v, float) for name, v in derived.items()}
-
-        values, jacobians = quantities(item.vector()), jax.jacfwd(quantities)(item.vector())
-        return jax.tree.map(lambda *pair: pair, values, jacobians)
-
-    return [jax.vmap(for_item)(block) for block in items.blocks]

@@ -1,38 +1,53 @@
 """Parameter values that a user gives by name, as `fixed=` and `start=` take them."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtjax.data.delimited import read_delimited, unescape
-from irtjax.data.labels import Name, by_position, label
+from irtjax.data.labels import Label, Name, by_position, label, numbers, positions
+from irtjax.data.side_tables import as_table
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.base import Family
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
+from irtjax.workflow.components import Components
+from irtjax.workflow.effect_values import EffectValues
 
 POPULATION_NAMES = ("mean", "variance")
 
 
 class Values:
-    """Columns of values by item, NaN where none is given. A vector's are `b1`, `b2`..."""
+    """Columns of values by item, NaN where none is given. A vector's are `b1`, `b2`...
 
-    def __init__(self, names: Sequence[Name], families: Sequence[Family], option: str) -> None:
-        self._names, self._families, self._option = names, families, option
-        self._declared = [
-            p for family in {id(f): f for f in families}.values() for p in family.parameters
-        ]
+    `options` gives the category of each option of the item at a position.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[Name],
+        families: Sequence[Family],
+        option: str,
+        options: Callable[[int], Mapping[Label, int]],
+        components: Components | None = None,
+    ) -> None:
+        self._names, self._families, self._option, self._options = names, families, option, options
+        distinct = {id(family): family for family in families}.values()
+        self._declared = [p for f in distinct for p in f.parameters if p.per != "operation"]
         self.columns: dict[str, np.ndarray] = {}
         self.population: dict[str, float] = {}
+        self.effects = EffectValues(components, option)
 
     def add(self, source: Any) -> None:
-        """Take a table by item, the path of one, or a mapping by parameter or by item."""
+        """Take a table such as a fit's, the path of one, or a mapping by parameter or by item."""
         if isinstance(source, str | PathLike | pd.DataFrame):
-            self._add_table(as_table(source))
+            table = as_table(source)
+            if table.index.names == ["parameter", "level"] and "estimate" in table:
+                self._add_shared(table["estimate"])
+            else:
+                self._add_table(table)
         elif isinstance(source, Mapping):
             for name, value in source.items():
                 self._add_entry(name, value)
@@ -42,16 +57,18 @@ class Values:
     def put(self, column: str, positions: Any, values: Any) -> None:
         self.columns.setdefault(column, np.full(len(self._names), np.nan))[positions] = values
 
-    def top_categories(self) -> np.ndarray:
-        """For items that are given whole, their highest category; 0 for the others."""
-        tops = np.zeros(len(self._names), int)
+    def whole_categories(self) -> np.ndarray:
+        """`[item, category]`: the categories of the items that are given whole."""
+        cells = []
         for position, family in enumerate(self._families if self.columns else ()):
-            sizes = [self._size(parameter, position) for parameter in family.parameters]
-            if all(sizes):
-                tops[position] = max(
-                    n - (p.per == "category") for n, p in zip(sizes, family.parameters, strict=True)
-                )
-        return tops
+            found = [(p, self._entries(p, position)) for p in family.parameters]
+            if all(entries for _, entries in found):
+                by_option = {k - 1 for p, entries in found if p.by_option for k in entries}
+                top = max(max(entries) for _, entries in found)
+                cells += [(position, k) for k in by_option or range(top + 1)]
+        mask = np.zeros((len(self._names), max((k + 1 for _, k in cells), default=2)), bool)
+        mask[tuple(np.array(cells, int).reshape(-1, 2).T)] = True
+        return mask
 
     def by_slot(
         self, items: Items, fallback: Mapping[str, Any] | None = None
@@ -84,11 +101,19 @@ class Values:
         return items.by_slot(lambda *a: convert(*a)[0]), items.by_slot(lambda *a: convert(*a)[1])
 
     def _block(self, block: Block, parameter: Parameter, name: str) -> np.ndarray:
-        nothing, size = np.full(len(self._names), np.nan), parameter.size(block.n_categories)
-        columns = [f"{name}{k + 1}" for k in range(size)] if parameter.per else [name]
-        return np.stack([self.columns.get(c, nothing) for c in columns], axis=1)[block.columns]
+        nothing, size = np.full(len(self._names), np.nan), parameter.size(block.constants)
+        whole = self.columns.get(name, nothing)[block.columns, None]
+        if parameter.per == "operation":
+            return np.full((len(whole), size), np.nan)
+        if not parameter.per:
+            return whole
+        entries = np.stack([self.columns.get(f"{name}{k + 1}", nothing) for k in range(size)], 1)
+        entries = entries[block.columns]
+        return np.where(np.isnan(entries) & _spreads(parameter), whole, entries)
 
-    def _size(self, parameter: Parameter, position: int) -> int:
+    def _entries(self, parameter: Parameter, position: int) -> list[int]:
+        """Which entries are given, from 1."""
+
         def given(suffix: object) -> bool:
             columns = (
                 self.columns.get(f"{n}{suffix}") for n in (parameter.name, parameter.reported_name)
@@ -96,8 +121,9 @@ class Values:
             return any(column is not None and not np.isnan(column[position]) for column in columns)
 
         if not parameter.per:
-            return int(given(""))
-        return max((k for k in range(1, len(self.columns) + 1) if given(k)), default=0)
+            return [1] * given("")
+        most = max(len(self.columns), len(self._options(position))) + 1
+        return [k for k in range(1, most + 1) if given(k)]
 
     def _known(self, vectors: bool) -> set[str]:
         chosen = [p for p in self._declared if bool(p.per) == vectors]
@@ -105,29 +131,59 @@ class Values:
 
     def _is_column(self, name: str) -> bool:
         stem = name.rstrip("0123456789")
-        return name in self._known(vectors=False) or (
-            stem != name and stem in self._known(vectors=True)
-        )
+        if stem != name:
+            return stem in self._known(vectors=True) or name in self._known(vectors=False)
+        whole = [p for p in self._declared if not p.per or _spreads(p)]
+        return any(name in (p.name, p.reported_name) for p in whole)
+
+    def _add_shared(self, estimates: pd.Series) -> None:
+        for name, values in estimates.groupby(level="parameter", sort=False):
+            values = values.droplevel("parameter")
+            if name not in self.effects.names:
+                values = values.tolist() if name in self._known(vectors=True) else values.iloc[0]
+            self._add_entry(name, values)
+
+    def _add_by_option(self, name: str, values: Any) -> None:
+        """From values by item and option. A scalar parameter is repeated over an item's rows."""
+        given = dict(values)
+        at = positions((item for item, _ in given), self._names, self._option)
+        for position, (item, option), number in zip(
+            at, given, self._numbers(name, given.values()), strict=True
+        ):
+            category = self._options(position).get(label(option), -1)  # type: ignore[arg-type]
+            if category < 0:
+                raise InputError(f"{self._option}: item {item} has no option {option}.")
+            declared = self._families[position].parameters
+            is_vector = any(p.per and name in (p.name, p.reported_name) for p in declared)
+            if not np.isnan(number):
+                self.put(f"{name}{category + 1}" if is_vector else name, position, number)
 
     def _add_table(self, table: pd.DataFrame) -> None:
         index = {str(name): position for position, name in enumerate(self._names)}
-        rows = table[[str(name) in index for name in table.index]]
+        rows = table[[str(name) in index for name in table.index.get_level_values(0)]]
+        usable = [column for column in rows if column in self._known(False) | self._known(True)]
+        if table.index.nlevels == 2 and len(rows) and usable and rows.index.is_unique:
+            for column in usable:
+                self._add_by_option(column, rows[column].items())
+            return
         if rows.empty and isinstance(table.index, pd.RangeIndex) and len(table) == len(index):
             rows = table.set_axis(list(index))
         usable = [column for column in rows if self._is_column(str(column))]
-        if rows.empty or not usable or rows.index.has_duplicates:
+        if rows.empty or not usable or rows.index.has_duplicates or rows.index.nlevels > 1:
             raise InputError(
                 f"{self._option}: the table needs one row for each item that it sets, indexed by "
-                f"names such as {listing(index, 3)}, and columns such as a, b or b1."
+                f"names such as {listing(index, 3)}, and columns such as a, b or b1; "
+                "or a row for each item and option, and columns such as beta or slope."
             )
-        positions = [index[str(name)] for name in rows.index]
-        for position, name in zip(positions, rows.get("model", []), strict=False):
-            if str(name).lower() != self._families[position].name.lower():
+        at = [index[str(name)] for name in rows.index]
+        for position, name in zip(at, rows.get("model", []), strict=False):
+            family = self._families[position]
+            if str(name).lower() not in (family.name.lower(), family.title.lower()):
                 raise other_family(
                     self._option, self._names[position], name, self._families[position]
                 )
         for column in usable:
-            self.put(column, positions, self._numbers(column, rows[column]))
+            self.put(column, at, self._numbers(column, rows[column]))
 
     def _add_entry(self, name: Any, value: Any, at: Any = slice(None)) -> None:
         by_item = isinstance(value, Mapping | pd.Series)
@@ -136,16 +192,25 @@ class Values:
             self.population[name] = number = self._numbers(name, [value])[0]
             if not (number > 0 if name == "variance" else np.isfinite(number)):
                 raise InputError(f"{self._option}: the {name} cannot be {value}.")
+        elif name in self.effects.names and at == slice(None):
+            self.effects.add(name, value)
         elif not (is_vector or self._is_column(str(name))):
             if not by_item or str(name) not in map(str, self._names):
                 raise unknown(
                     "parameter",
                     name,
-                    [*sorted(self._known(False) | self._known(True)), *POPULATION_NAMES],
+                    [
+                        *sorted(self._known(False) | self._known(True) | self.effects.names),
+                        *POPULATION_NAMES,
+                    ],
                 )
             (position,) = by_position({name: None}, self._names, self._option)
             for parameter, each in value.items():
                 self._add_entry(parameter, each, position)
+        elif by_item and at != slice(None):
+            self._add_by_option(name, {(self._names[at], k): each for k, each in value.items()})
+        elif by_item and all(isinstance(each, tuple) for each, _ in value.items()):
+            self._add_by_option(name, value.items())
         elif by_item:
             for position, each in by_position(value, self._names, self._option).items():
                 self._add_entry(name, each, position)
@@ -168,24 +233,16 @@ class Values:
             )
 
     def _numbers(self, name: str, values: Any) -> np.ndarray:
-        cells = [value if isinstance(value, Real) else label(value) for value in values]
-        if wrong := [cell for cell in cells if isinstance(cell, str) or cell in (np.inf, -np.inf)]:
-            raise InputError(f"{self._option}: {name} must be a finite number, not {wrong[0]}.")
-        return np.array([np.nan if cell is None else cell for cell in cells], float)
+        return numbers(values, f"{self._option}: {name}")
+
+
+def _spreads(parameter: Parameter) -> bool:
+    """Whether one value may stand for all the entries of a vector."""
+    return parameter.by_option and not parameter.centred
 
 
 def other_family(option: str, item: Name, theirs: object, ours: Family) -> InputError:
     return InputError(
-        f"{option} has {item} under the model {theirs}, but it is being fitted under {ours.name}. "
+        f"{option} has {item} under the model {theirs}, but it is being fitted under {ours.title}. "
         "Give it the same model= in both."
     )
-
-
-def as_table(source: Any) -> pd.DataFrame:
-    """A frame or a CSV file of parameters, indexed by its `item` column if it has one."""
-    if isinstance(source, str | PathLike):
-        source = read_delimited(source, header=True).rename(columns={"": "item"})
-        source = source.astype(str).map(lambda cell: unescape(cell.strip()))
-    if not isinstance(source, pd.DataFrame) or source.empty:
-        raise InputError("Item parameters must come as a table with a row for each item.")
-    return source.set_index("item") if "item" in source else source
