@@ -1,4 +1,5 @@
 from . import core as core
+from . import plot as plot
 from .data.read import read as read
 from .data.responses import Responses as Responses
 from .errors import ConvergenceWarning as ConvergenceWarning
@@ -15,9 +16,21 @@ from .numerics.priors import Beta as Beta
 from .numerics.priors import LogNormal as LogNormal
 from .numerics.priors import Normal as Normal
 from .workflow.bank import Bank as Bank
+from .workflow.comparison import compare as compare
+from .workflow.explanation import Explanation as Explanation
+from .workflow.explanation import explain as explain
 from .workflow.fitting import fit as fit
+from .workflow.interpretation import closest_3pl as closest_3pl
+from .workflow.interpretation import inverse_odds as inverse_odds
+from .workflow.interpretation import inverse_probability as inverse_probability
+from .workflow.interpretation import operation_curves as operation_curves
+from .workflow.interpretation import option_curves as option_curves
 from .workflow.known import bank as bank
 from .workflow.loading import load as load
+from .workflow.prediction import predict as predict
+from .workflow.profiles import profile as profile
+from .workflow.recovery import Recovery as Recovery
+from .workflow.recovery import recovery as recovery
 from .workflow.result import Fit as Fit
 from .workflow.simulation import simulate as simulate
 

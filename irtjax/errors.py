@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -17,6 +18,12 @@ def listing(values: Iterable[object], most: int = 6) -> str:
     texts = [str(value) for value in values]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
+
+
+def whole_number(value: object, option: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{option} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:

@@ -3,13 +3,20 @@
 import click
 
 import irtjax
+from irtjax.cli.compare import compare
+from irtjax.cli.explain import explain
 from irtjax.cli.fit import fit
+from irtjax.cli.interpret import interpret
+from irtjax.cli.predict import predict
+from irtjax.cli.profile import profile
+from irtjax.cli.recovery import recovery
 from irtjax.cli.score import score
 from irtjax.cli.simulate import simulate
 
 
 @click.group(
-    commands=[fit, score, simulate], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[fit, score, simulate, compare, recovery, predict, explain, interpret, profile],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(irtjax.__version__)
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from irtjax.errors import InputError
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 METHODS = click.Choice(["eap", "map", "ml", "wle", "eap-sum"], case_sensitive=False)
+ABILITIES = [step / 4 for step in range(-16, 17)]
 
 
 def listed(name: str, metavar: str, help: str) -> Callable[[Any], Any]:
@@ -23,17 +25,39 @@ def listed(name: str, metavar: str, help: str) -> Callable[[Any], Any]:
     return click.option(name, metavar=metavar, help=help, multiple=True, callback=split)
 
 
-def reading_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Those that apply both to calibration and to scoring with a bank."""
-    for option in (
-        click.option("--header/--no-header", default=None, help="Whether the first row has names."),
-        listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
-        listed("--missing", "CODES", "Codes for no response, besides empty cells and NA."),
-        click.option("--id", metavar="COLUMN", help="The column of person IDs."),
-        listed("--items", "COLUMNS", "The item columns; by default all others."),
-    ):
-        function = option(function)
-    return function
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator."""
+    return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
+
+
+# Those that apply both to calibration and to scoring with a bank.
+reading_options = together(
+    listed("--items", "COLUMNS", "The item columns; by default all others."),
+    click.option("--id", metavar="COLUMN", help="The column of person IDs."),
+    listed("--missing", "CODES", "Codes for no response, besides empty cells and NA."),
+    listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
+    click.option("--header/--no-header", default=None, help="Whether the first row has names."),
+)
+key_option = click.option(
+    "--key", metavar="FILE", help="The right answers, in the columns item and key."
+)
+csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print the table as CSV.")
+folder_option = click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the results."
+)
+priors_option = click.option(
+    "--priors", multiple=True, default=["auto"], help="auto, none, or such as 'c=beta(5,17)'."
+)
+progress_option = click.option(
+    "--progress/--no-progress", default=None, help="By default, shown for long work."
+)
+
+
+def as_numbers(texts: list[str] | None, flag: str, kind: type = float) -> list[Any] | None:
+    try:
+        return texts and list(map(kind, texts))
+    except ValueError:
+        raise InputError(f"{flag} takes numbers and commas, not {','.join(texts or ())}.") from None
 
 
 def pairs(texts: list[str] | None, flag: str) -> dict[str, str] | None:

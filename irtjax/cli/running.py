@@ -3,14 +3,15 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from irtjax.errors import InputError
+from irtjax.errors import ConvergenceWarning, InputError
 
 NOT_CONVERGED = 3
 
@@ -20,15 +21,20 @@ class BadInput(click.ClickException):
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn on the compile cache, and report bad input in the command line's own terms."""
+    """Turn on the compile cache, and word errors and warnings for the command line."""
 
     @wraps(function)
     def run(**options: Any) -> None:
         _use_compile_cache()
-        try:
-            function(**options)
-        except InputError as error:
-            raise BadInput(in_flags(str(error))) from None
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            try:
+                function(**options)
+            except InputError as error:
+                raise BadInput(in_flags(str(error))) from None
+            finally:
+                for message in dict.fromkeys(str(warning.message) for warning in caught):
+                    click.echo(f"Warning: {in_flags(message)}", err=True)
 
     return run
 
@@ -73,6 +79,38 @@ def deliver(text: str, out: Path | None) -> None:
         click.echo("\n".join(map(printable, text.splitlines())))
     else:
         click.echo(text.encode(), nl=False)
+
+
+def show(table: Any, as_csv: bool) -> None:
+    """A small table, aligned or as CSV."""
+    from irtjax.data.delimited import to_csv
+    from irtjax.workflow.summary import printable
+
+    if as_csv:
+        deliver(to_csv(table), None)
+    else:
+        text = table.to_string(float_format="{:.3f}".format, na_rep="")
+        click.echo("\n".join(printable(line.rstrip()) for line in text.split("\n")))
+
+
+def write_folder(out: Path, contents: Mapping[str, Any]) -> None:
+    """Tables that have rows, banks and bytes, by file name."""
+    from irtjax.data.atomic import write_atomically
+    from irtjax.data.delimited import to_csv
+
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {out}: {error.strerror}.") from None
+    names = [name for name, each in contents.items() if not getattr(each, "empty", False)]
+    for name in names:
+        if name.endswith(".json"):
+            contents[name].save(out / name)
+        else:
+            write_atomically(
+                out / name, to_csv(contents[name]) if name.endswith(".csv") else contents[name]
+            )
+    click.echo(f"\nWrote {', '.join(names[:-1])} and {names[-1]} to {out}", err=True)
 
 
 def _use_compile_cache() -> None:

@@ -42,16 +42,15 @@ class Covariance(NamedTuple):
 
 
 def covariance(solution: Solution) -> Covariance:
-    problem = solution.problem
-    result = _dense(solution) if fits_densely(problem) else _by_blocks(solution)
+    problem, vector = solution.problem, solution.vector
+    if fits_densely(problem):
+        rest = solution.grid, solution.data, solution.expected, problem.map.places()
+        result = from_information(problem, vector, observed_information(problem, vector, *rest))
+    else:
+        result = _settled(problem, vector, _by_blocks(solution))
     if problem.priors.densities is not None:
         result.by_item[solution.divergence.items] = np.nan  # frozen where they were, not known
-    if problem.map.as_reported is None:
-        return result
-    jacobians = np.asarray(settling_jacobians(problem, solution.vector))
-    by_item = jacobians @ result.by_item @ jacobians.swapaxes(1, 2)
-    joint = result.joint and result.joint._replace(settling=jacobians)
-    return result._replace(by_item=by_item, joint=joint)
+    return result
 
 
 def fits_densely(problem: Problem) -> bool:
@@ -60,10 +59,27 @@ def fits_densely(problem: Problem) -> bool:
     )
 
 
-def item_blocks(parameter_map: ParameterMap, places: Any, matrix: Any, xp: Any = np) -> Any:
-    """The covariance of each item's values, from that over `places`."""
+def from_information(problem: Problem, vector: np.ndarray, information: Any) -> Covariance:
+    """From the observed information over `map.places()`."""
+    places = problem.map.places()
+    free = np.asarray(problem.map.free)[places]
+    inner = np.ix_(free, free)
+    matrix, lost = np.zeros((free.size, free.size)), np.zeros(problem.map.free.size)
+    matrix[inner], lost[places[free]] = _invert(np.asarray(information)[inner])
+    size = len(problem.border(vector))
+    result = Covariance(
+        _item_blocks(problem.map, places, matrix),
+        matrix[-size:, -size:],
+        Joint(problem.map, matrix, None),
+        problem.map.values(lost) != 0,
+        problem.map.split(lost).population.any(),
+    )
+    return _settled(problem, vector, result)
+
+
+def _item_blocks(parameter_map: ParameterMap, places: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     design, free = parameter_map.design, parameter_map.split(parameter_map.free).own
-    at = xp.searchsorted(places, xp.arange(free.size)).reshape(free.shape)
+    at = np.searchsorted(places, np.arange(free.size)).reshape(free.shape)
     shared = slice(-design.shape[-1] - POPULATION_SLOTS, -POPULATION_SLOTS)
     own = matrix[at[..., None], at[:, None]] * (free[..., None] & free[:, None])
     if not design.size:
@@ -73,21 +89,14 @@ def item_blocks(parameter_map: ParameterMap, places: Any, matrix: Any, xp: Any =
     return own + crossed + crossed.swapaxes(1, 2)
 
 
-def _dense(solution: Solution) -> Covariance:
-    problem, places = solution.problem, solution.problem.map.places()
-    arguments = problem, solution.vector, solution.grid, solution.data, solution.expected, places
-    free = np.asarray(problem.map.free)[places]
-    inner = np.ix_(free, free)
-    matrix, lost = np.zeros((free.size, free.size)), np.zeros(problem.map.free.size)
-    matrix[inner], lost[places[free]] = _invert(np.asarray(observed_information(*arguments))[inner])
-    size = len(problem.border(solution.vector))
-    return Covariance(
-        item_blocks(problem.map, places, matrix),
-        matrix[-size:, -size:],
-        Joint(problem.map, matrix, None),
-        problem.map.values(lost) != 0,
-        problem.map.split(lost).population.any(),
-    )
+def _settled(problem: Problem, vector: np.ndarray, result: Covariance) -> Covariance:
+    """From slots that hold a reported form to the families' own scales."""
+    if problem.map.as_reported is None:
+        return result
+    jacobians = np.asarray(_settling_jacobians(problem, vector))
+    by_item = jacobians @ result.by_item @ jacobians.swapaxes(1, 2)
+    joint = result.joint and result.joint._replace(settling=jacobians)
+    return result._replace(by_item=by_item, joint=joint)
 
 
 def _invert(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -132,6 +141,6 @@ def _arrow_inverse(
 
 
 @program
-def settling_jacobians(problem: Problem, vector: Array) -> Array:
+def _settling_jacobians(problem: Problem, vector: Array) -> Array:
     derivative = jax.jacfwd(lambda *arguments: settle(*arguments).vector(), argnums=1)
     return problem.items.map(derivative, problem.map.values(vector), problem.map.as_reported)

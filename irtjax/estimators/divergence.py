@@ -1,6 +1,7 @@
 """Noticing estimates that run away, and holding them by priors or by freezing them."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,15 +10,19 @@ from irtjax.model.problem import Problem, effect_weights, prior_weights
 _VARIANCE_LIMITS = (0.02**2, 12.0**2)
 
 
+def runaways(problem: Problem, vector: Any) -> Any:
+    """Which items have an estimate past its limit, with no prior to hold it."""
+    limits = problem.items.by_slot(lambda _, parameter: parameter.limit)
+    watched = problem.map.moving() & ~problem.with_priors()
+    return (watched & (abs(problem.map.values(vector)) > limits)).any(axis=1)
+
+
 class Divergence:
     """Tracks which items, and whether the variance, have passed their limits."""
 
     def __init__(self, problem: Problem) -> None:
-        items, free = problem.items, problem.map.split(np.asarray(problem.map.free))
-        watched = problem.map.moving() & ~problem.with_priors()
-        self._limits = np.where(watched, items.by_slot(lambda _, p: p.limit), np.inf)
-        self._watch_variance = bool(free.population[1])
-        self.items = np.zeros(items.n_items, bool)
+        self._watch_variance = bool(problem.map.free[-1])
+        self.items = np.zeros(problem.items.n_items, bool)
         self.variance = False
         self._original, self._retried = problem, False
 
@@ -31,7 +36,7 @@ class Divergence:
 
     def hold(self, problem: Problem, vector: np.ndarray) -> Problem | None:
         """A problem that holds whatever has newly run away, or None if nothing has."""
-        away = (abs(problem.map.values(vector)) > self._limits).any(axis=1) & ~self.items
+        away = runaways(self._original, vector) & ~self.items
         low, high = _VARIANCE_LIMITS
         variance = np.exp(2 * problem.map.split(vector).population[1])
         spread = self._watch_variance and not self.variance and not low < variance < high
@@ -47,13 +52,11 @@ class Divergence:
         )
 
     def _with_priors(self, problem: Problem) -> Problem:
-        weights = prior_weights(problem.items, problem.map) * self.items[:, None]
+        priors, items = problem.priors, self.items[:, None]
         priors = replace(
-            problem.priors,
-            weights=np.maximum(problem.priors.weights, weights),
-            effect_weights=np.maximum(
-                problem.priors.effect_weights, effect_weights(problem.map, self.items[:, None])
-            ),
+            priors,
+            weights=np.maximum(priors.weights, prior_weights(problem.items, problem.map) * items),
+            effect_weights=np.maximum(priors.effect_weights, effect_weights(problem.map, items)),
             log_sd_weight=np.asarray(self.variance, float),
         )
         return replace(problem, priors=priors)

@@ -71,7 +71,11 @@ def begin(
     totals: Array,
 ) -> State:
     """The state before the first pass."""
-    vector = starting_vector(problem, given, codes, weights, totals)
+    return state_at(optimizer, problem, starting_vector(problem, given, codes, weights, totals))
+
+
+@program
+def state_at(optimizer: Optimizer, problem: Problem, vector: Array) -> State:
     zero, worst = jnp.zeros_like(vector), jnp.full((), -jnp.inf, vector.dtype)
     best = Point(vector, zero, worst, worst, -worst)
     flags = jnp.zeros((), jnp.int32), jnp.zeros((), bool)

@@ -11,6 +11,8 @@ from irtjax.estimators.divergence import Divergence
 from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
 from irtjax.estimators.nodes import FollowingNodes, HermiteNodes
 from irtjax.estimators.optimizer import Optimizer
+from irtjax.estimators.start import sample_of
+from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import collapse, share_one_slope
 from irtjax.model.likelihood import tabulate
 from irtjax.model.problem import Problem
@@ -31,6 +33,11 @@ class Observations(NamedTuple):
     weights: np.ndarray | None
     totals: np.ndarray
     sample: tuple[np.ndarray, np.ndarray]
+
+    @classmethod
+    def of(cls, codes: np.ndarray, weights: np.ndarray | None, width: int) -> "Observations":
+        totals = [np.bincount(row - MISSING, weights, width + 1)[1:] for row in codes]
+        return cls(codes, weights, np.array(totals, float), sample_of(codes, weights))
 
 
 class Run:
@@ -61,6 +68,11 @@ class Run:
         self._cheap = cells < _SINGLE_PRECISION_FROM
         self.n_passes, self.error = 0, np.nan
         self._reset(state)
+
+    def pose(self, problem: Problem, vector: ArrayLike) -> None:
+        """Go on with other constraints or priors on the same items, from near their maximum."""
+        self.problem, self.divergence = problem, Divergence(problem)
+        self.restart(vector, near=True)
 
     def restart(self, vector: ArrayLike, near: bool = False) -> None:
         """Go on from another point. Float32 is of no use `near` a maximum."""

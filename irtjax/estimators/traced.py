@@ -2,20 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from irtjax.estimators.divergence import runaways
 from irtjax.estimators.em import EM
 from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
 from irtjax.estimators.start import SAMPLE_SIZE
 from irtjax.model.chunks import MISSING, Chunks
-from irtjax.model.likelihood import tabulate
+from irtjax.model.items import Items
+from irtjax.model.likelihood import Expected, tabulate
 from irtjax.model.model import UNKNOWN, Model, Nodes
-from irtjax.model.parameter_map import ParameterMap
+from irtjax.model.parameter_map import Effects, ParameterMap
 from irtjax.model.population import Population
 from irtjax.model.problem import Priors, Problem
 from irtjax.model.shards import Shards
@@ -58,11 +60,8 @@ def fit(
     )
 
     free_variance = population is None and items.sets_unit
-    parameter_map = ParameterMap.of(items, (False, free_variance), effects=model.effects)
-    problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
     population = population or Population(0.0, model.population.variance if free_variance else 1.0)
-    held = jnp.where(np.array([False, free_variance]), jnp.nan, population.vector())
-    given = jnp.full(parameter_map.free.size, jnp.nan).at[-held.size :].set(held)
+    problem, given = pose(items, model.effects, priors, population, free_variance)
     stride = -(-n_persons // SAMPLE_SIZE)
     state = begin(
         EM(), problem, given, categories[:, ::stride], weights[::stride], data.parts[0].totals
@@ -70,28 +69,54 @@ def fit(
 
     grid, epsilon = model.grid(nodes, population), jnp.finfo(weights.dtype).eps
     # In float32 the gradient is known only to its rounding.
-    floor = 300 * epsilon**2 * weights.sum() * parameter_map.free.sum() * items.n_items
+    floor = 300 * epsilon**2 * weights.sum() * problem.map.free.sum() * items.n_items
     tolerance = jnp.maximum(tolerance_for(weights.sum()), floor)
     settings = Settings(tolerance, jnp.zeros(()), epsilon, True)
-
-    def step(carry: tuple[State, Array]) -> tuple[State, Array]:
-        return iterate(EM(), problem, grid, data, settings, carry[0])[0], carry[1] + 1
-
-    def unfinished(carry: tuple[State, Array]) -> Array:
-        state, n_passes = carry
-        return ~state.converged & (n_passes < max_iter) & (state.rejections <= MOST_REJECTIONS)
-
-    state, n_passes = jax.lax.while_loop(unfinished, step, (state, jnp.zeros((), jnp.int32)))
+    state, n_passes, _ = converge(problem, state, grid, data, settings, max_iter)
     items, population = problem.model_at(state.best.vector)
     theta = grid.nodes[:, 0]
     between = Grid((theta[1:] + theta[:-1])[:, None] / 2, jnp.log(abs(jnp.diff(theta))))
     other = data.expect(tabulate(items, population, between), settings.like).loglik
-    limits = model.items.by_slot(lambda _, parameter: parameter.limit)
-    within = (abs(items.values()) <= limits) | (problem.priors.weights > 0) | (limits == 0)
     return Result(
         replace(model, items=items, population=population),
         state.best.loglik,
-        state.converged & within.all(),
+        state.converged & ~runaways(problem, state.best.vector).any(),
         n_passes,
         abs(other - state.best.loglik) / 2,
     )
+
+
+def pose(
+    items: Items,
+    effects: Effects | None,
+    priors: object,
+    population: Population,
+    free_variance: bool,
+) -> tuple[Problem, Any]:
+    """The problem that frees all the items' parameters, and its vector with NaN for them."""
+    xp = jnp if isinstance(population.variance * population.mean, jax.Array) else np
+    parameter_map = ParameterMap.of(items, (False, free_variance), effects=effects)
+    held = xp.asarray(
+        [population.mean, np.nan if free_variance else xp.log(population.variance) / 2]
+    )
+    given = xp.concatenate([np.full(parameter_map.free.size - held.size, np.nan), held])
+    return Problem(items, parameter_map, Priors.of(items, parameter_map, priors)), given
+
+
+def converge(
+    problem: Problem, state: State, grid: Grid, data: Shards, settings: Settings, max_iter: int
+) -> tuple[State, Array, Expected]:
+    """The last state, the number of passes, and the counts of the last pass."""
+
+    def step(carry: tuple) -> tuple:
+        state, expected = iterate(EM(), problem, grid, data, settings, carry[0])
+        return state, carry[1] + 1, expected
+
+    def unfinished(carry: tuple) -> Array:
+        state, n_passes, _ = carry
+        return ~state.converged & (n_passes < max_iter) & (state.rejections <= MOST_REJECTIONS)
+
+    items, dtype = problem.items, state.trial.dtype
+    shapes = (), (items.n_items, items.n_categories, len(grid.nodes)), len(grid.nodes)
+    nothing = Expected(*(jnp.zeros(shape, dtype) for shape in shapes))
+    return jax.lax.while_loop(unfinished, step, (state, jnp.zeros((), jnp.int32), nothing))

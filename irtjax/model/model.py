@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import equinox as eqx
@@ -157,14 +158,18 @@ def simulate(
     def person(drawn: tuple[Array, Array]) -> Array:
         theta, key = drawn
         chances = jnp.take_along_axis(probabilities(model, theta), categories.clip(0), axis=1)
-        ladder = (chances * share).cumsum(axis=1)
-        uniform = jax.random.uniform(key, (len(ladder), 1), jnp.float32) * ladder[:, -1:]
-        return jnp.where(ladder[:, -1] > 0, (ladder <= uniform).sum(axis=1), MISSING).astype(
-            jnp.int8
-        )
+        return draw(key, chances * share)
 
     keys = jax.random.split(response_key, len(theta))
     return jax.lax.map(person, (theta, keys), batch_size=_ROWS)
+
+
+def draw(key: Array, chances: Float[Array, "item code ..."]) -> Int[Array, "item ..."]:
+    """One code for each item, in proportion to `chances`; missing where they are all 0."""
+    ladder = list(accumulate(jnp.moveaxis(chances, 1, 0)))
+    uniform = jax.random.uniform(key, ladder[0].shape, jnp.float32) * ladder[-1]
+    codes = sum((rung <= uniform).astype(jnp.int8) for rung in ladder[:-1])
+    return jnp.where(ladder[-1] > 0, codes, MISSING).astype(jnp.int8)
 
 
 def _by_person(

@@ -118,9 +118,10 @@ class ParameterMap:
         return jnp.where(self.free, jnp.concatenate([by_item.ravel(), shared, population]), 0)
 
     def nearest(self, values: Array, population: Array) -> Float[Array, " slot"]:
-        """The flat vector for these values, with tied ones averaged."""
-        ties = self.design.sum(axis=(0, 1))
-        shared = einsum("ip,ips->s", values, self.design) / jnp.maximum(ties, 1)
+        """The flat vector for these values: shared ones are averages, and interactions are 0."""
+        # The first of the shared values that enter a slot stands for it.
+        first = self.design * ((self.design != 0).cumsum(axis=-1) == 1)
+        shared = einsum("ip,ips->s", values, first) / jnp.maximum(first.sum(axis=(0, 1)), 1)
         own = jnp.where(self.design.any(axis=-1), 0, values)
         return jnp.concatenate([own.ravel(), shared, population])
 

@@ -1,6 +1,7 @@
 """What an estimator maximises: the items, their parameter map and their priors."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -125,6 +126,14 @@ class Problem:
     def by_item(self, vector: Array) -> tuple[Array, Array | np.ndarray | None, Array | np.ndarray]:
         """The arguments that `log_prior` and `penalty` take after the item, for `items.map`."""
         return self.map.values(vector), self.map.as_reported, self.priors.weights
+
+    def without_priors(self) -> "Problem":
+        """The likelihood alone, with no new compilation."""
+        priors = self.priors
+        priors = Priors(
+            priors.densities, 0 * priors.weights, 0 * priors.effect_weights, np.zeros(())
+        )
+        return replace(self, priors=priors)
 
     def with_priors(self) -> np.ndarray:
         """Which of the items' slots have a prior, of their own or through effects."""

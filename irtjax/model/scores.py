@@ -1,6 +1,7 @@
 """Estimates of ability. Each gives θ and its standard error for every person."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +43,12 @@ def weighted_likelihood(items: Items, population: Population, data: Shards) -> S
     return _solve(items, population, data, _warm)
 
 
+def log_likelihoods(items: Items, population: Population, data: Shards) -> np.ndarray:
+    """Each person's marginal log-likelihood."""
+    table = replace(table_for_scoring(items, population), linear=False)
+    return data.map(lambda chunks: _log_likelihoods(table, chunks))
+
+
 def table_for_scoring(items: Items, population: Population) -> Table:
     """One person's moments need a finer grid than a sum over persons, in which errors cancel."""
     return tabulate(items, population, need_for_integrals(items, population).grid(fineness=1.1))
@@ -61,6 +68,12 @@ def _posterior_moments(table: Table, data: Chunks) -> tuple[Array, Array]:
         return moments(normalise(terms.at_nodes(data.features, codes, table.theta))[0], table.theta)
 
     return data.map(chunk)
+
+
+@program
+def _log_likelihoods(table: Table, data: Chunks) -> Array:
+    terms, _ = joint_terms(table, data)
+    return data.map(lambda codes: normalise(terms.at_nodes(data.features, codes))[1])
 
 
 def _solve(items: Items, population: Population, data: Shards, solver: Callable) -> Scores:

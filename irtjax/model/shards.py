@@ -1,9 +1,7 @@
 """Data split by person, so that every core works on chunks of its own."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +9,7 @@ import numpy as np
 
 from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.likelihood import Expected, Table, expect
+from irtjax.numerics.cores import across_cores, n_cores
 from irtjax.numerics.programs import on_host
 
 _SMALLEST_SHARD = 4096
@@ -29,12 +28,14 @@ class Shards(NamedTuple):
         n_persons = codes.shape[1]
         weights = np.ones(n_persons) if weights is None else weights
         features = Features.of(totals > 0, complete=bool(codes.min() > MISSING))
-        cores = _cores() if jax.default_backend() == "cpu" else 1
+        cores = n_cores()
         count = int(np.clip(n_persons // _SMALLEST_SHARD, 1, cores))
         pieces = list(
             zip(np.array_split(codes, count, 1), np.array_split(weights, count), strict=True)
         )
-        parts = _each(on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces)
+        parts = across_cores(
+            on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces
+        )
         return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
 
     @property
@@ -73,20 +74,4 @@ class Shards(NamedTuple):
         built = on_host(function, "thorough" if thorough or self.is_large else "quick")
         if len(self.parts) == 1:
             return [built(self.parts[0])]
-        return _each(lambda part: jax.block_until_ready(built(part)), self.parts)
-
-
-def _each(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
-    """The first in this thread and the rest in the pool."""
-    rest = [_pool().submit(function, argument) for argument in arguments[1:]]
-    return [function(arguments[0]), *(future.result() for future in rest)]
-
-
-@cache
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="irtjax")
+        return across_cores(lambda part: jax.block_until_ready(built(part)), self.parts)

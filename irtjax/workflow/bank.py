@@ -40,12 +40,12 @@ class Bank:
     @cached_property
     def options(self) -> pd.DataFrame:
         """By item and option, the parameters of option models."""
-        return self._reported.options(self.record.codebook.names, self._labels)
+        return self._reported.options(self.record.codebook.names, self.labels)
 
     @cached_property
     def shared(self) -> pd.DataFrame:
         """By parameter and level, what a family's items share, such as `("beta", "rotate")`."""
-        return self._reported.shared(self._labels, self.record.components)
+        return self._reported.shared(self.labels, self.record.components)
 
     @cached_property
     def structure(self) -> pd.DataFrame:
@@ -55,10 +55,8 @@ class Bank:
             raise InputError("Only a componential model has a structure. Fit one with structure=.")
         counts: Any = components.counts
         cells = np.nonzero(record.items.mask() & counts.any(axis=(1, 2))[:, None])
-        table = pd.DataFrame(counts[cells].astype(int), columns=components.operations)
-        table.insert(0, "option", [self._labels[i][k] for i, k in zip(*cells, strict=True)])
-        table.insert(0, "item", [record.codebook.names[i] for i in cells[0]])
-        return table
+        index = self.cell_index(cells[0], cells[1], "option")
+        return pd.DataFrame(counts[cells].astype(int), index, components.operations).reset_index()
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -115,11 +113,7 @@ class Bank:
         """P(category | θ): a row for each θ, and a column for each item and category."""
         index, on_grid = self._curves(theta)
         items, categories = np.nonzero(self.record.items.mask())
-        names = [self.record.codebook.names[item] for item in items]
-        labels = [
-            self._labels[i].get(k, k) for i, k in zip(items, categories.tolist(), strict=True)
-        ]
-        columns = pd.MultiIndex.from_arrays([names, labels], names=["item", "category"])
+        columns = self.cell_index(items, categories, "category")
         return pd.DataFrame(on_grid.probabilities[items, categories].T, index, columns)
 
     def information(self, theta: Any) -> pd.DataFrame:
@@ -137,6 +131,12 @@ class Bank:
         """Write the bank as JSON, atomically. It holds no person's data."""
         bank_file.write(self.record, path)
 
+    def cell_index(self, items: np.ndarray, categories: np.ndarray, name: str) -> pd.MultiIndex:
+        """The names of these items' positions and categories."""
+        names = [self.record.codebook.names[item] for item in items]
+        labels = [self.labels[i].get(k, k) for i, k in zip(items, categories.tolist(), strict=True)]
+        return pd.MultiIndex.from_arrays([names, labels], names=["item", name])
+
     def __repr__(self) -> str:
         return (
             f"Bank({len(self.record.families):,} items: {', '.join(self.items['model'].unique())})"
@@ -150,7 +150,8 @@ class Bank:
         return Reported(self.record.items, self.record.covariances)
 
     @cached_property
-    def _labels(self) -> list[dict[int, Any]]:
+    def labels(self) -> list[dict[int, Any]]:
+        """What each item's categories are called."""
         record = self.record
         return list(map(category_labels, record.codebook.items, record.families, record.categories))
 
@@ -165,11 +166,11 @@ class Bank:
         )
 
 
-def abilities(theta: Any) -> np.ndarray:
+def abilities(theta: Any, name: str = "theta") -> np.ndarray:
     try:
         values = np.ravel(np.asarray(theta, float))
     except (TypeError, ValueError):
         values = np.array([np.nan])
     if not (len(values) and np.isfinite(values).all()):
-        raise InputError("theta must be one or more finite numbers.")
+        raise InputError(f"{name} must be one or more finite numbers.")
     return values

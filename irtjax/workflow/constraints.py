@@ -48,13 +48,8 @@ def constrain(
     begin = np.where(is_fixed, values, np.where(active, begin, items.host_values()))
     tied = parameter_map.design != 0
     shared = [begin[column].mean() if column.any() else 0.0 for column in np.moveaxis(tied, -1, 0)]
-    if effects is not None:
-        given = np.where(np.isnan(fixed.effects.vector), start.effects.vector, fixed.effects.vector)
-        # The data give starts for the items' own kinds of parameter; interactions start at 0.
-        alone = np.repeat(
-            [p.name in slopes for p, _ in effects.kinds], [n for _, n in effects.kinds]
-        )
-        shared[parameter_map.n_ties :] = np.where(np.isnan(given) & ~alone, 0, given)
+    held = fixed.effects.vector
+    shared[parameter_map.n_ties :] = np.where(np.isnan(held), start.effects.vector, held)
     population = [
         fixed.population.get(name, start.population.get(name, np.nan) if is_free else standard)
         for name, is_free, standard in zip(("mean", "variance"), free, (0.0, 1.0), strict=True)

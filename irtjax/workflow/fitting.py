@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from irtjax.data.read import read
-from irtjax.errors import ConvergenceWarning, InputError, unknown
+from irtjax.errors import ConvergenceWarning, InputError, unknown, whole_number
 from irtjax.estimators.covariance import DENSE_LIMIT, Covariance, covariance, fits_densely
 from irtjax.estimators.driver import Solution, maximise
 from irtjax.estimators.em import EM
@@ -85,10 +85,7 @@ def fit(
         raise unknown("method", method, ["mml"])
     if str(optimizer).lower() not in _OPTIMIZERS:
         raise unknown("optimizer", optimizer, _OPTIMIZERS)
-    if not isinstance(max_iter, Integral) or max_iter < 1:
-        raise InputError(f"max_iter= must be a whole number from 1 up, not {max_iter!r}.")
-    if starts != "auto" and (not isinstance(starts, Integral) or starts < 1):
-        raise InputError(f"starts= takes 'auto' or a whole number from 1 up, not {starts!r}.")
+    whole_number(max_iter, "max_iter=")
     setup = set_up(read(data, **reading), model, priors, fixed, equal, start)
     if starts == "auto":
         starts = (
@@ -107,7 +104,7 @@ def fit(
             optimizer=_OPTIMIZERS[optimizer.lower()],
             hermite=hermite,
             max_iter=max_iter,
-            starts=int(starts),
+            starts=whole_number(starts, "starts="),
             report=bar.report,
         )
         spread = covariance(solution) if se else None
@@ -121,7 +118,9 @@ def fit(
     if warning:
         warnings.warn(warning, ConvergenceWarning, stacklevel=4)
     record = _record(setup, solution, spread, failure is None, warning)
-    origin = Origin(setup.problem, solution.problem, solution.vector, spread and spread.joint)
+    origin = Origin(
+        setup.problem, setup.given, solution.problem, solution.reached, spread and spread.joint
+    )
     return Fit(record, setup.responses, origin)
 
 

@@ -23,7 +23,7 @@ from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.components import Components
-from irtjax.workflow.loading import refuse_improper
+from irtjax.workflow.loading import is_bank_file, load, refuse_improper
 from irtjax.workflow.option_models import components_of, take_structure, with_keys
 from irtjax.workflow.record import Record
 from irtjax.workflow.values import Values
@@ -132,6 +132,13 @@ def bank(
         raise InputError(f"items= lacks the {listing(lacking)}.")
     population = Population(np.asarray(mean, float), np.asarray(variance, float))
     return Bank(blank.filled(values.by_slot(blank.items)[0], population, values.effects.vector))
+
+
+def as_bank(source: Any, model: Any = None, key: Any = None) -> Bank:
+    """From a bank, the path of a saved one, or what `bank` takes."""
+    if isinstance(source, Bank):
+        return source
+    return load(source) if is_bank_file(source) else bank(source, model, key=key)
 
 
 def _named(source: Any) -> pd.DataFrame:

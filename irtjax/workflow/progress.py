@@ -1,4 +1,4 @@
-"""A progress bar on stderr for fits that take a while."""
+"""A progress bar on stderr for work that takes a while."""
 
 import math
 import sys
@@ -27,9 +27,13 @@ class ProgressBar:
 
     def report(self, n_passes: int, loglik: float, distance: float) -> None:
         """The gradient falls about geometrically, so the bar follows its logarithm."""
-        left = math.log(max(distance, 1))
-        self._first = max(self._first, left, 1e-9)
-        self._done = max(self._done, 1 - left / self._first)
+        if math.isfinite(distance):
+            left = math.log(max(distance, 1))
+            self._first = max(self._first, left, 1e-9)
+            self._done = max(self._done, 1 - left / self._first)
+        self.show(self._done, f"Pass {n_passes}, log-likelihood {loglik:.2f}")
+
+    def show(self, done: float, text: str) -> None:
         if time.monotonic() < self._from:
             return
         if self._bar is None:
@@ -42,5 +46,4 @@ class ProgressBar:
             )
             self._task = self._bar.add_task("", total=1)
             self._bar.start()
-        text = f"Pass {n_passes}, log-likelihood {loglik:.2f}"
-        self._bar.update(self._task, completed=self._done, description=text)
+        self._bar.update(self._task, completed=done, description=text)

@@ -21,6 +21,7 @@ class Origin(NamedTuple):
     """What a fit maximised: the problem as it was `posed`, and as `held` by any added priors."""
 
     posed: Problem
+    given: np.ndarray
     held: Problem
     vector: np.ndarray
     joint: Joint | None
@@ -75,6 +76,12 @@ class Fit(Bank):
 
     def __repr__(self) -> str:
         return summary_text(self, self.statistics, self.aic, self.bic)
+
+    def evidence(self, purpose: str) -> tuple[Origin, Responses]:
+        """What a fit has only in the process that made it."""
+        if self.origin is None or self.data is None:
+            raise InputError(f"{purpose} needs the fit itself, not a saved bank. Fit it again.")
+        return self.origin, self.data
 
     def _own_data(self) -> Responses:
         return super()._own_data() if self.data is None else self.data

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.errors import InputError
+from irtjax.errors import InputError, whole_number
 from irtjax.model import model as traceable
 from irtjax.numerics.programs import on_host, program
-from irtjax.workflow.bank import Bank, abilities
-from irtjax.workflow.known import bank
-from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.bank import abilities
+from irtjax.workflow.known import as_bank
 
 _CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
 _draw = program(traceable.simulate)
@@ -40,13 +39,10 @@ def simulate(
         key: The right answers, for a table of option parameters.
         seed: The same seed gives the same responses.
     """
-    if not isinstance(source, Bank):
-        source = load(source) if is_bank_file(source) else bank(source, model, key=key)
+    source = as_bank(source, model, key)
     if (n is None) == (theta is None) or (n is not None and (not isinstance(n, Integral) or n < 1)):
         raise InputError("Give either n, a number of persons from 1 up, or their abilities theta=.")
-    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
-        raise InputError(f"seed= must be a whole number from 0 up, not {seed!r}.")
-    record, random = source.record, np.random.default_rng(seed)
+    record, random = source.record, generator(seed)
     if theta is None:
         theta = random.normal(record.population.mean, np.sqrt(record.population.variance), n)
     theta = abilities(theta)
@@ -67,6 +63,10 @@ def simulate(
     frame = pd.DataFrame(columns, pd.RangeIndex(len(theta), name="id"), copy=False)
     frame.attrs.update({"key": answers} if answers else {})
     return frame
+
+
+def generator(seed: Any) -> np.random.Generator:
+    return np.random.default_rng(None if seed is None else whole_number(seed, "seed=", 0))
 
 
 def _narrow(values: np.ndarray) -> np.ndarray:

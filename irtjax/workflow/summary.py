@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -14,17 +15,11 @@ _WIDTH, _MOST_ROWS = 96, 10
 
 def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
     items, population = bank.items, bank.population.iloc[0]
-    models = Counter(family.title for family in bank.record.families)
-    title = (
-        ", ".join(f"{n} {name}" for name, n in models.items())
-        if len(models) > 1
-        else next(iter(models))
-    )
     with_priors = abs(statistics.log_posterior - statistics.loglik) > 1e-9
     method = "Bayes modal estimation" if with_priors else "marginal maximum likelihood"
     outcome = "Converged" if statistics.converged else "NOT CONVERGED"
     lines = [
-        f"Model       {title}, by {method}",
+        f"Model       {title_of(bank)}, by {method}",
         f"Data        {statistics.n_persons:,} persons, {len(items):,} items, "
         f"{statistics.n_missing:,} missing responses",
         f"Columns     {_span(list(items.index))}",
@@ -51,6 +46,21 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         for note in statistics.notes:
             lines += textwrap.wrap(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
     return "\n".join(map(printable, "\n".join(lines).split("\n")))
+
+
+def title_of(bank: Bank) -> str:
+    models = Counter(family.title for family in bank.record.families)
+    mixed = ", ".join(f"{n} {name}" for name, n in models.items())
+    return mixed if len(models) > 1 else next(iter(models))
+
+
+def distinct(titles: Iterable[str]) -> list[str]:
+    """With a number after each that has come before."""
+    seen, found = Counter[str](), []
+    for title in titles:
+        seen[title] += 1
+        found.append(title if seen[title] == 1 else f"{title} ({seen[title]})")
+    return found
 
 
 def printable(line: str) -> str:

@@ -1,0 +1,1 @@
+"""Evidence about a fitted model, in arrays."""

@@ -1,0 +1,114 @@
+"""What the commands that fit a file share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import click
+
+import irtjax
+from irtjax.cli.forms import MODELS, form_options, in_form, take_form
+from irtjax.cli.options import (
+    INPUT,
+    key_option,
+    listed,
+    pairs,
+    parse_priors,
+    priors_option,
+    progress_option,
+    reading_options,
+    together,
+    values_or_files,
+)
+from irtjax.errors import InputError
+
+
+def calibration_options(about_models: str) -> Callable[[Any], Any]:
+    return together(
+        click.argument("file", type=INPUT),
+        listed("--model", "NAME", f"{MODELS} {about_models}"),
+        key_option,
+        form_options,
+        reading_options,
+        click.option(
+            "--not-reached", is_flag=True, help="A trailing run of omitted codes is missing."
+        ),
+        click.option("--counts", metavar="COLUMN", help="The column of each row's frequency."),
+        listed("--categories", "CODES", "The codes from lowest to highest."),
+        listed("--reverse", "ITEMS", "Items whose codes run the other way."),
+        listed("--recode", "CODE=SCORE", "Scores for codes, such as 2=1 to merge two categories."),
+        priors_option,
+        click.option(
+            "--fixed", multiple=True, help="Values to hold: a bank, a table, or such as c=0.25."
+        ),
+        listed("--equal", "PARAMETERS", "Parameters that all items share."),
+        click.option("--start", multiple=True, help="Starting values, in the forms of --fixed."),
+        click.option(
+            "--starts",
+            default="auto",
+            metavar="N",
+            help="Search for a higher mode until N starts find none.",
+        ),
+        click.option("--method", type=click.Choice(["mml"], case_sensitive=False), default="mml"),
+        click.option(
+            "--optimizer",
+            type=click.Choice(["em", "newton", "lbfgs"], case_sensitive=False),
+            default="em",
+        ),
+        click.option(
+            "--quadrature", default="auto", metavar="N", help="Use N Gauss-Hermite nodes."
+        ),
+        click.option(
+            "--max-iter", default=1000, show_default=True, help="The most passes over the data."
+        ),
+        progress_option,
+    )
+
+
+class Calibration:
+    """The values of `calibration_options`, sorted into those for reading and those for fitting."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.file, self.names, self.form = (
+            options.pop("file"),
+            options.pop("model") or [],
+            take_form(options),
+        )
+        self.settings = settings = {
+            name: options.pop(name)
+            for name in ("method", "equal", "optimizer", "max_iter", "progress")
+        }
+        settings["priors"] = parse_priors(options.pop("priors"))
+        for name in ("fixed", "start"):
+            settings[name] = values_or_files(options.pop(name), f"{name}=")
+        for name in ("quadrature", "starts"):
+            text = options.pop(name)
+            settings[name] = int(text) if text.isdecimal() else text
+        self.inputs = [
+            self.file,
+            options["key"],
+            self.form.get("structure"),
+            *settings["fixed"],
+            *settings["start"],
+        ]
+        self._reading: dict[str, Any] = options | {"recode": pairs(options["recode"], "recode=")}
+
+    @cached_property
+    def data(self) -> "irtjax.Responses":
+        return irtjax.read(self.file, **self._reading)
+
+    def model(self) -> dict[str, Any]:
+        """The one model that the names describe, by item."""
+        usual = [name for name in self.names if "=" not in name] or [
+            "distractor" if self.form and not self.names else "auto"
+        ]
+        if len(usual) > 1:
+            raise InputError("model= takes one name, and ITEM=NAME for the items that differ.")
+        names = dict.fromkeys(map(str, self.data.items), usual[0])
+        names |= pairs([name for name in self.names if "=" in name], "model=") or {}
+        distinct = list(dict.fromkeys(names.values()))
+        families = dict(zip(distinct, in_form(distinct, self.form), strict=True))
+        return {item: families[name] for item, name in names.items()}
+
+    def fit(self, model: Any, se: bool = True) -> "irtjax.Fit":
+        return irtjax.fit(self.data, model, se=se, **self.settings)

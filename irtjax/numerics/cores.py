@@ -1,0 +1,38 @@
+"""Running programs from one thread for each core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import jax
+
+
+def n_cores() -> int:
+    """How many programs can run side by side."""
+    if jax.default_backend() != "cpu":
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
+    """The first in this thread and the rest in the pool."""
+    rest = [_pool().submit(function, argument) for argument in arguments[1:]]
+    return [function(arguments[0]), *(future.result() for future in rest)]
+
+
+def in_order(function: Callable[[Any], Any], arguments: Any) -> Iterator[Any]:
+    """Results as they come. Few are queued, so memory is bounded and Ctrl-C ends the work."""
+    queue: deque[Any] = deque()
+    for argument in arguments:
+        queue.append(_pool().submit(function, argument))
+        if len(queue) > n_cores():
+            yield queue.popleft().result()
+    yield from (future.result() for future in queue)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_cores(), thread_name_prefix="irtjax")

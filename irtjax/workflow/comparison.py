@@ -1,0 +1,212 @@
+"""`irtjax.compare`."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from irtjax.analysis import held_out as validation
+from irtjax.analysis.nesting import highest_loglik, relation
+from irtjax.data.read import read_with
+from irtjax.data.responses import Responses
+from irtjax.errors import InputError, whole_number
+from irtjax.estimators.run import Observations
+from irtjax.model.chunks import MISSING
+from irtjax.numerics.programs import on_host
+from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.patterns import Patterns
+from irtjax.workflow.progress import ProgressBar
+from irtjax.workflow.result import Fit
+from irtjax.workflow.simulation import generator
+from irtjax.workflow.specify import categorise
+from irtjax.workflow.summary import distinct, title_of
+
+
+class _Entrant:
+    """A fit with its data."""
+
+    def __init__(self, name: str, fit: Fit, data: Any) -> None:
+        if fit.data is None and data is None:
+            raise InputError(
+                f"{name} is a saved bank, which holds no responses. Pass them as data=."
+            )
+        responses = fit.data or read_with(fit.record.codebook, data)
+        self.name, self.fit, self.patterns = name, fit, Patterns.of(fit.record, responses)
+        self.notes = [] if fit.converged else ["not converged"]
+        if fit.data is None:
+            found = validation.of_persons(
+                fit.record.items, fit.record.population, self.patterns.codes
+            )
+            slack = 0.05 + 5 * fit.statistics.integration_error
+            if abs(found @ self.patterns.counts - fit.loglik) > slack:
+                raise InputError(f"{name} was not fitted to data=. New persons go in held_out=.")
+
+    @cached_property
+    def highest(self) -> float:
+        """The maximum of the likelihood, which a test needs in place of its value at a mode."""
+        fit, origin = self.fit, self.fit.origin
+        if origin is None or not origin.held.with_priors().any():
+            return fit.loglik if fit.converged else np.nan
+        data = Observations.of(
+            self.patterns.codes, self.patterns.counts, fit.record.items.n_categories
+        )
+        return highest_loglik(origin.held, origin.vector, data)
+
+    def within(self, larger: "_Entrant") -> str:
+        record, origin, cells = (
+            self.fit.record,
+            larger.fit.origin,
+            self.patterns.cells_for(larger.patterns),
+        )
+        if origin is None or cells is None:
+            return "apart"
+        if (
+            record.items.mask()[cells[0][:, 0]].sum(axis=1) != origin.held.items.mask().sum(axis=1)
+        ).any():
+            return "apart"
+        return relation(record.items, record.population, cells, origin.held, origin.vector)
+
+
+@on_host
+def compare(
+    *fits: Any,
+    folds: int = 5,
+    held_out: Any = None,
+    data: Any = None,
+    seed: int | None = 0,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Fits of the same responses side by side, with a row for each.
+
+    The columns are `n_parameters`, `loglik`, `aic` and `bic`; `held_out_loglik`, its
+    `held_out_gap` from the best and that gap's standard error; and the likelihood-ratio test `lr`,
+    `df`, `p` `against` the largest of the others that is nested in it. `note` says why a test is
+    absent.
+
+    Args:
+        fits: Fits or saved banks; or a list of them, or a mapping from name to fit.
+        folds: Cross-validate over so many random sets of persons. 0 skips it.
+        held_out: Responses of other persons, in place of cross-validation.
+        data: The responses that saved banks were fitted to. Those get no tests and no folds.
+        seed: Of the folds, which are the same for every fit.
+        progress: Whether to show a progress bar; by default, for long work on a terminal.
+
+    Raises:
+        InputError: If the fits are of different data, such as scored and raw responses.
+    """
+    entrants = [_Entrant(name, fit, data) for name, fit in _named(fits).items()]
+    if whole_number(folds, "folds=", 0) == 1:
+        raise InputError("folds= must be 2 or more, or 0 for no cross-validation.")
+    first = entrants[0]
+    for other in entrants[1:]:
+        if not first.patterns.matches(other.patterns):
+            raise InputError(
+                f"{first.name} and {other.name} are fits of different data, so their likelihoods "
+                f"cannot be compared: {first.patterns.difference(other.patterns)}."
+            )
+    names = ("n_parameters", "loglik", "aic", "bic")
+    rows = [{name: getattr(each.fit, name) for name in names} for each in entrants]
+    with ProgressBar(progress) as bar:
+        found = None
+        if held_out is not None:
+            found = _on_other_persons(entrants, held_out)
+        elif folds and all(each.fit.origin for each in entrants):
+            found = _cross_validated(
+                entrants, validation.split(first.patterns.counts, folds, generator(seed)), bar
+            )
+        for at, (row, each) in enumerate(zip(rows, entrants, strict=True)):
+            bar.show((1 + at / len(rows)) / 2, "Likelihood-ratio tests")
+            row |= {} if found is None else _held_out_columns(*found, at)
+            row |= {**_test(each, entrants), "note": "; ".join(each.notes)}
+    return pd.DataFrame(rows, pd.Index([each.name for each in entrants], name="model"))
+
+
+def _named(given: tuple) -> dict[str, Fit]:
+    one = given[0] if len(given) == 1 and isinstance(given[0], Mapping | list | tuple) else given
+    fits: list[Any] = [
+        load(x) if is_bank_file(x) else x
+        for x in (one.values() if isinstance(one, Mapping) else one)
+    ]
+    if not fits or not all(isinstance(each, Fit) for each in fits):
+        raise InputError("compare takes the results of irtjax.fit, or the banks that they saved.")
+    return dict(
+        zip(
+            distinct(map(str, one) if isinstance(one, Mapping) else map(title_of, fits)),
+            fits,
+            strict=True,
+        )
+    )
+
+
+def _test(larger: _Entrant, entrants: list[_Entrant]) -> dict[str, Any]:
+    from scipy.special import chdtrc  # Here, because it is slow to import.
+
+    size, reasons = larger.fit.n_parameters, []
+    smaller = [each for each in entrants if each.fit.n_parameters < size]
+    for each in sorted(smaller, key=lambda each: -each.fit.n_parameters):
+        if (place := each.within(larger)) == "boundary":
+            reasons.append(f"{each.name} lies on its boundary")
+        elif place == "inside" and np.isnan(larger.highest):
+            reasons.append("its likelihood has no finite maximum")
+            break
+        elif place == "inside" and np.isnan(each.highest):
+            reasons.append(f"the likelihood of {each.name} has no finite maximum")
+        elif place == "inside" and larger.highest < each.highest - 0.01:
+            reasons.append(f"it stopped at a mode below that of {each.name}")
+        elif place == "inside":
+            lr, df = max(0, 2 * (larger.highest - each.highest)), size - each.fit.n_parameters
+            return {"against": each.name, "lr": lr, "df": df, "p": chdtrc(df, lr)}
+    if smaller:
+        usual = "no other is nested in it" if larger.fit.origin else "it is a saved bank"
+        larger.notes.append(f"no test: {reasons[0] if reasons else usual}")
+    return {"against": "", "lr": np.nan, "df": np.nan, "p": np.nan}
+
+
+def _cross_validated(
+    entrants: list[_Entrant], folds: np.ndarray, bar: ProgressBar
+) -> tuple[np.ndarray, np.ndarray]:
+    logliks = []
+    for at, each in enumerate(entrants):
+        bar.show(at / len(entrants) / 2, "Cross-validation")
+        origin, _ = each.fit.evidence("Cross-validation")
+        found, converged = validation.cross_validate(
+            origin.held, origin.vector, each.patterns.codes, folds
+        )
+        logliks.append(found[folds > 0])
+        each.notes += [] if converged else ["a fold did not converge"]
+    return np.array(logliks), folds[folds > 0]
+
+
+def _on_other_persons(entrants: list[_Entrant], source: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A response that any of the fits has no parameters for is left out for all."""
+    records = [each.fit.record for each in entrants]
+    read = [read_with(record.codebook, source) for record in records]
+    coded = [
+        categorise(data, record.categories) for data, record in zip(read, records, strict=True)
+    ]
+    lacking: dict[str, Any] = {}
+    for each, codes in zip(entrants, coded, strict=True):
+        for name, row in zip(each.patterns.names, codes, strict=True):
+            lacking[name] = lacking.get(name, False) | (row == MISSING)
+    logliks = [
+        validation.of_persons(
+            record.items,
+            record.population,
+            np.where([lacking[name] for name in each.patterns.names], np.int8(MISSING), codes),
+        )
+        for each, record, codes in zip(entrants, records, coded, strict=True)
+    ]
+    counts = source.counts if isinstance(source, Responses) else None
+    return np.array(logliks), np.ones(len(read[0])) if counts is None else counts
+
+
+def _held_out_columns(logliks: np.ndarray, counts: np.ndarray, at: int) -> dict[str, float]:
+    gaps = logliks[at] - logliks[(logliks @ counts).argmax()]
+    spread = np.square(gaps - np.average(gaps, weights=counts)) @ counts
+    return {
+        "held_out_loglik": logliks[at] @ counts,
+        "held_out_gap": gaps @ counts,
+        "held_out_gap_se": spread**0.5,
+    }
