@@ -55,8 +55,14 @@ def main(names, seed, scale, peers, add, repeats, timeout):
             f"\n{name}: {workload.model}, {workload.persons:,} x {workload.items:,}\n{COLUMNS}",
             flush=True,
         )
-        able = [e for e in entrants if workload.model in e.models and workload.task in e.tasks]
+        able = [e for e in entrants if _model_for(e, workload) and workload.task in e.tasks]
         _compare(workload, simulate(workload, seed), able, repeats, timeout)
+
+
+def _model_for(entrant, workload):
+    return next(
+        (each for each in (workload.model, workload.against) if each in entrant.models), None
+    )
 
 
 def _compare(workload, responses, entrants, repeats, timeout):
@@ -66,7 +72,10 @@ def _compare(workload, responses, entrants, repeats, timeout):
             np.savetxt(Path(folder, "responses.csv"), responses, "%d", ",")
         runs = [(e, _time(e, workload, str(repeats), folder, timeout)) for e in entrants]
     finished = [(entrant, run) for entrant, run in runs if isinstance(run, dict)]
-    gaps = _shortfalls(workload.model, responses, finished) if workload.task == "fit" else {}
+    gaps = {}
+    for model in (workload.model, workload.against) if workload.task == "fit" else ():
+        if alike := [(e, run) for e, run in finished if _model_for(e, workload) == model]:
+            gaps |= _shortfalls(model, responses, alike)
     second = {entrant.name: statistics.median(run["seconds"][1:]) for entrant, run in finished}
     for entrant, run in runs:
         if entrant.name in second:
@@ -74,7 +83,8 @@ def _compare(workload, responses, entrants, repeats, timeout):
             run = (
                 f"{run['seconds'][0]:9.3f}{second[entrant.name]:10.4f}{run['megabytes']:9.0f}{gap}"
             )
-        print(f"  {entrant.name:20}{run}")
+        model = _model_for(entrant, workload)
+        print(f"  {entrant.name:20}{run}" + f"  ({model})" * (model != workload.model))
     ours = second.pop("irtjax", None)
     if ours and second:
         fastest = min(second, key=second.get)
@@ -86,7 +96,7 @@ def _compare(workload, responses, entrants, repeats, timeout):
 
 def _time(entrant, workload, repeats, folder, timeout):
     """What the worker measured, or why there is nothing."""
-    command = entrant.command(workload.model, workload.task, repeats, folder)
+    command = entrant.command(_model_for(entrant, workload), workload.task, repeats, folder)
     # These pin OpenBLAS to old kernels, which would slow the peers that use it.
     environment = {
         name: value

@@ -48,7 +48,14 @@ def python_entrants(file, with_peers, on_gpu):
                 folder,
             ]
 
-        tasks = ("fit", *(task for task in ("se", "eap", "wle") if getattr(program, task, None)))
+        tasks = (
+            "fit",
+            *(
+                task
+                for task in ("se", "eap", "wle", "recovery", "recovery_se")
+                if getattr(program, task, None)
+            ),
+        )
         yield Entrant(program.name, program.models, tasks, command, program().log_prior)
 
 

@@ -7,6 +7,7 @@ Estimates are a mapping of arrays by item, in slope-intercept form for N(0, 1) a
     grm          a, d[k]        logit P(X > k) = a θ + d[k]
     gpcm         a, d[k]        log P(k + 1) / P(k) = a θ + d[k]
     nominal      a[k], d[k]     P(k) is proportional to exp(a[k] θ + d[k])
+    distractor   a[k], d[k], log_delta[k]   log α, β and log δ; the key is the last option
 """
 
 import numpy as np
@@ -18,6 +19,11 @@ def probabilities(model, estimates, theta):
     """`[item, category, node]`."""
     a, d = (np.asarray(estimates[name], float).reshape(len(estimates["d"]), -1, 1) for name in "ad")
     z = a * theta + d
+    if model == "distractor":
+        psi = np.exp(estimates["log_delta"])[..., None] * expit(np.exp(a) * (d - theta))
+        return np.concatenate([psi, np.ones_like(psi[:, :1])], axis=1) / (
+            1 + psi.sum(1, keepdims=True)
+        )
     if model == "nominal":
         return softmax(z, axis=1)
     if model == "gpcm":

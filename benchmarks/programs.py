@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import log_expit, logit, softmax
 
 ALL_MODELS = ("rasch", "2pl", "3pl", "grm", "gpcm", "nominal")
+REPLICATIONS = 100
 
 
 class Program:
     """An estimator to time. Subclass it in a file of your own, and pass that file to `--add`.
 
     `fit` is timed. `estimates` turns its result into the form that `benchmarks.exact` describes.
-    `se`, `eap` and `wle` are optional; each takes that result and the responses.
+    `se`, `eap`, `wle` and `recovery_se` are optional; each takes that result and the responses.
     """
 
     name: ClassVar[str]
@@ -29,18 +30,32 @@ class Program:
         """None, or a function from estimates to each item's log prior, up to a constant."""
         return
 
+    def recovery(self, result, responses, fit=None):
+        """Simulate samples from the 2PL in `result`, and fit each."""
+        found, random = self.estimates(result, "2pl"), np.random.default_rng(0)
+        for _ in range(REPLICATIONS):
+            z = found["a"] * random.normal(size=(len(responses), 1)) + np.ravel(found["d"])
+            (fit or self.fit)((random.logistic(size=z.shape) < z).astype(np.int8), "2pl")
+
 
 class Irtjax(Program):
-    name = "irtjax"
+    name, models = "irtjax", (*ALL_MODELS, "distractor")
 
     def fit(self, responses, model):
         import irtjax
 
-        result = irtjax.fit(irtjax.read(responses, missing=-1), model, se=False)
-        return result, result.options if model == "nominal" else result.items
+        key = [responses.max()] * responses.shape[1] if model == "distractor" else None
+        result = irtjax.fit(irtjax.read(responses, missing=-1, key=key), model, se=False)
+        return result, result.options if model in ("nominal", "distractor") else result.items
 
     def estimates(self, result, model):
         fit, table = result
+        if model == "distractor":
+            alpha, beta, delta = (
+                table[name].unstack().loc[fit.items.index].to_numpy()
+                for name in ("alpha", "beta", "delta")
+            )
+            return {"a": np.log(alpha), "d": beta, "log_delta": np.log(delta)}
         if model == "nominal":
             return {
                 "a": table["slope"].unstack().loc[fit.items.index],
@@ -57,7 +72,20 @@ class Irtjax(Program):
                 ((e["a"] - 1) / 2) ** 2 + (e["d"].ravel() / 5) ** 2 + (e["logit_c"] + 1.4) ** 2
             )
 
-        return documented if model == "3pl" else None
+        def of_distractors(e):
+            return -0.5 * (
+                ((e["a"] - 0.4) / 0.6) ** 2 + (e["d"] / 2) ** 2 + e["log_delta"] ** 2
+            ).sum(1)
+
+        return {"3pl": documented, "distractor": of_distractors}.get(model)
+
+    def recovery(self, result, responses, se=False):
+        import irtjax
+
+        return irtjax.recovery(result[0], len(responses), REPLICATIONS, se=se, seed=0).summary
+
+    def recovery_se(self, result, responses):
+        return self.recovery(result, responses, se=True)
 
     def se(self, result, responses):
         """irtjax has no public call for errors alone, so this repeats that step of a fit."""
@@ -101,6 +129,9 @@ class ThetaIrt(Program):
     def se(self, result, responses):
         return result.standard_errors(responses)
 
+    def recovery_se(self, result, responses):
+        self.recovery(result, responses, lambda x, model: self.se(self.fit(x, model), x))
+
     def eap(self, result, responses):
         return np.asarray(result.score(responses, method="EAP"))
 
@@ -136,6 +167,11 @@ class PyMirt(Program):
             joint = result.model.log_likelihood_batch(responses, rule.nodes) + np.log(rule.weights)
             self.posterior = softmax(joint, axis=1)
         return compute_oakes_se(result.model, responses, self.posterior, rule)
+
+    def recovery_se(self, result, responses):
+        import mirt
+
+        self.recovery(result, responses, lambda x, _: mirt.fit_mirt(x, "2PL", **self.settings))
 
     def eap(self, result, responses):
         import mirt

@@ -9,7 +9,10 @@ from benchmarks.exact import probabilities
 
 
 class Workload(NamedTuple):
-    """`task` is `fit` (standard errors off), `se` (those alone), `eap` or `wle`."""
+    """`task` is `fit` (standard errors off), `se` (those alone), `eap`, `wle`, or `recovery`
+    (100 samples, simulated and refitted; `recovery_se` with their errors). `against` is the model
+    that peers fit, where they lack this one.
+    """
 
     model: str
     persons: int
@@ -18,6 +21,7 @@ class Workload(NamedTuple):
     categories: int = 2
     booklets: int = 1
     task: str = "fit"
+    against: str | None = None
 
 
 WORKLOADS = {
@@ -32,6 +36,9 @@ WORKLOADS = {
     "se": Workload("2pl", 20_000, 100, target=5, task="se"),
     "eap": Workload("2pl", 100_000, 100, target=3, task="eap"),
     "wle": Workload("2pl", 100_000, 100, target=20, task="wle"),
+    "distractor": Workload("distractor", 20_000, 50, target=10, categories=5, against="nominal"),
+    "recovery": Workload("2pl", 1_000, 20, target=5, task="recovery"),
+    "recovery-se": Workload("2pl", 1_000, 20, target=5, task="recovery_se"),
 }
 
 
@@ -49,6 +56,10 @@ def simulate(workload, seed):
             "a": 0.7 * a[:, None] * np.sort(random.normal(size=shape)),
             "d": random.normal(size=shape),
         }
+    if model == "distractor":
+        shape = n_items, workload.categories - 1
+        truth = {"a": random.normal(0.4, 0.3, shape), "d": random.normal(-0.5, 1, shape)}
+        truth["log_delta"] = random.normal(0, 0.5, shape)
     responses = np.empty((n_persons, n_items), np.int8)
     for part in np.array_split(responses, 1 + responses.size // 10**6):
         ladder = probabilities(model, truth, random.normal(size=len(part))).cumsum(axis=1)[:, :-1]

@@ -36,11 +36,10 @@ print(explanation)
 
 print("\n3. Ten operations in place of 160 distractors, on the first 40 items\n")
 data = irtjax.read(answers, items=old, key=key)
-rows = structure[structure["item"].isin(old)]
 fits = {
     "model 1": irtjax.fit(data, "distractor-1"),
-    "componential": irtjax.fit(data, irtjax.Distractor(structure=rows)),
-    "interactions": irtjax.fit(data, irtjax.Distractor(structure=rows, interactions=1)),
+    "componential": irtjax.fit(data, irtjax.Distractor(structure=structure)),
+    "interactions": irtjax.fit(data, irtjax.Distractor(structure=structure, interactions=1)),
 }
 comparison = irtjax.compare(fits)
 print(comparison.drop(columns="note"), end="\n\n")

@@ -59,7 +59,7 @@ def highest_loglik(problem: Problem, vector: np.ndarray, data: Observations) -> 
     diverged = found.divergence.items.any() or found.divergence.variance
     near = abs(found.vector - vector).max() < _FAR
     regular = found.stationary and near and not diverged and _is_interior(problem, found.vector)
-    return float(found.expected.loglik) if regular else np.nan
+    return found.loglik if regular else np.nan
 
 
 def _is_interior(problem: Problem, vector: np.ndarray) -> bool:

@@ -55,7 +55,7 @@ class Profile:
             loglik, gradient = self._at(self._problem.without_priors(), vector)
             log_posterior, slopes = self._at(self._problem, vector)
             along = gradient[self._slot]
-            if self._refit and self._problem.with_priors().any():
+            if self._refit and self._problem.has_priors():
                 along = gradient[self._problem.map.places()] @ self._path(vector)
             yield Height(loglik, log_posterior, along, slopes[self._slot], converged)
 

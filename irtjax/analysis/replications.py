@@ -15,7 +15,7 @@ from irtjax.estimators.em import EM
 from irtjax.estimators.loop import Settings, begin
 from irtjax.estimators.start import SAMPLE_SIZE
 from irtjax.estimators.traced import converge
-from irtjax.model.chunks import Chunks, Features
+from irtjax.model.chunks import FEWEST_ROWS, Chunks, Features
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.items import Items
 from irtjax.model.model import draw
@@ -70,7 +70,7 @@ class Replication(NamedTuple):
 def replicate(study: Study, n: int, most: int, keys: np.ndarray) -> Iterator[Replication]:
     """Samples of `n` persons, in vmapped batches. Any `n` up to `most` shares a compilation."""
     rows = study.features.chunk_rows
-    room = max(rows, SAMPLE_SIZE, 2 ** (most - 1).bit_length())
+    room = max(rows, FEWEST_ROWS, 2 ** (most - 1).bit_length())
     weights, n_used = 1.0 * (np.arange(room) < n).reshape(-1, rows), np.int32(-(-n // rows))
 
     def run(keys: np.ndarray) -> Replication:

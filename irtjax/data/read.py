@@ -68,7 +68,9 @@ def read(
     judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
     codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)
     encoded = codebook.encode(table.cells, list(range(len(judged))), table.counts)
-    return Responses(*encoded, codebook, table.ids, table.counts, tuple(table.notes))
+    return Responses(
+        *encoded, codebook, table.ids, table.counts, tuple(table.notes), tuple(table.unused)
+    )
 
 
 def read_with(

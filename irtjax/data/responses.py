@@ -20,6 +20,7 @@ class Responses:
         ids: A label for each row.
         counts: How many persons each row stands for, or None if one each.
         notes: What was assumed in reading.
+        unused: The columns that `items=` left out. A key or a structure may name them.
     """
 
     by_item: np.ndarray
@@ -28,6 +29,7 @@ class Responses:
     ids: pd.Index
     counts: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    unused: tuple[Name, ...] = ()
 
     def __post_init__(self) -> None:
         self.by_item.flags.writeable = False

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from irtjax.model.problem import Problem, effect_weights, prior_weights
@@ -10,18 +12,23 @@ from irtjax.model.problem import Problem, effect_weights, prior_weights
 _VARIANCE_LIMITS = (0.02**2, 12.0**2)
 
 
-def runaways(problem: Problem, vector: Any) -> Any:
+def runaways(problem: Problem, vector: Any, limits: Any = None) -> Any:
     """Which items have an estimate past its limit, with no prior to hold it."""
-    limits = problem.items.by_slot(lambda _, parameter: parameter.limit)
+    limits = _limits(problem) if limits is None else limits
+    return (abs(problem.map.values(vector)) > limits).any(axis=1)
+
+
+def _limits(problem: Problem) -> Any:
     watched = problem.map.moving() & ~problem.with_priors()
-    return (watched & (abs(problem.map.values(vector)) > limits)).any(axis=1)
+    declared = problem.items.by_slot(lambda _, parameter: parameter.limit)
+    return (jnp if isinstance(watched, jax.Array) else np).where(watched, declared, np.inf)
 
 
 class Divergence:
     """Tracks which items, and whether the variance, have passed their limits."""
 
     def __init__(self, problem: Problem) -> None:
-        self._watch_variance = bool(problem.map.free[-1])
+        self._limits, self._watch_variance = _limits(problem), bool(problem.map.free[-1])
         self.items = np.zeros(problem.items.n_items, bool)
         self.variance = False
         self._original, self._retried = problem, False
@@ -36,7 +43,7 @@ class Divergence:
 
     def hold(self, problem: Problem, vector: np.ndarray) -> Problem | None:
         """A problem that holds whatever has newly run away, or None if nothing has."""
-        away = runaways(self._original, vector) & ~self.items
+        away = runaways(problem, vector, self._limits) & ~self.items
         low, high = _VARIANCE_LIMITS
         variance = np.exp(2 * problem.map.split(vector).population[1])
         spread = self._watch_variance and not self.variance and not low < variance < high

@@ -32,6 +32,7 @@ class Solution(NamedTuple):
     grid: Grid
     data: Shards
     expected: Expected
+    loglik: float
     log_posterior: float
     stationary: bool
     n_passes: int
@@ -59,6 +60,7 @@ def maximise(
         run.restart(highest_mode(run, first, starts - 1, report), near=True)
         stationary = run.climb(max_iter, report)
     items, population = jax.tree.map(np.asarray, (run.state.items, run.state.population))
+    loglik = float(run.state.best.loglik)
     return Solution(
         problem=run.problem,
         vector=np.asarray(run.state.best.vector),
@@ -68,7 +70,8 @@ def maximise(
         grid=run.nodes.grid,
         data=run.data,
         expected=run.expected,
-        log_posterior=float(run.state.best.objective),
+        loglik=loglik,
+        log_posterior=float(run.state.best.objective) if run.problem.has_priors() else loglik,
         stationary=stationary,
         n_passes=run.n_passes,
         integration_error=run.error,

@@ -22,7 +22,10 @@ MOST_REJECTIONS = 25  # in a row; the step is then 1e-12 of its first length
 
 
 class Point(NamedTuple):
-    """An evaluated point. `decrement` is its squared gradient in the metric of the curvature."""
+    """An evaluated point. `decrement` is its squared gradient in the metric of the curvature.
+
+    Once converged, `loglik` includes the last step. Under priors that matters, as it has a slope.
+    """
 
     vector: Array
     gradient: Array
@@ -129,10 +132,12 @@ def _advance(
 
     noise = 16 * settings.epsilon * abs(local.objective)
     accepted = (local.objective >= best.objective - noise) & jnp.isfinite(decrement)
-    point = Point(vector, gradient, local.objective, expected.loglik, decrement)
     # The last step needs no pass to confirm it, unless it is long, along a direction that is flat.
     stays = converged & ((abs(step).max() > 0.01) | jnp.isinf(settings.tolerance))
     ahead = jnp.where(stays, vector, vector + _bounded(step, vector))
+    last = matmul(gradient / 2 - local.prior_gradient, ahead - vector)
+    loglik = expected.loglik + jnp.where(converged, last, 0)
+    point = Point(vector, gradient, local.objective, loglik, decrement)
     best, trial, retreat, memory, rejections = jax.tree.map(
         lambda yes, no: jnp.where(accepted, yes, no),
         (point, ahead, _bounded(plain, vector) / 2, memory, 0),

@@ -32,6 +32,7 @@ class Local(NamedTuple):
     objective: Float[Array, ""]
     gradient: Float[Array, " slot"]
     information: Arrow
+    prior_gradient: Float[Array, " slot"]
 
 
 def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -> Local:
@@ -55,11 +56,11 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         fitted = item.probabilities(log_prob) * jnp.maximum(counts.sum(axis=0), 0)
         penalty = problem.penalty(item, own, flags, weights)
         gram = einsum("akq,bkq->ab", scores * fitted, scores)
-        gradient = (slopes[:-1] * counts).sum(axis=(1, 2)) + penalty.gradient
+        gradient = (slopes[:-1] * counts).sum(axis=(1, 2))
         gram += pad_to(penalty.curvature, gram.shape)
-        return penalty.log_density, gradient, gram
+        return penalty.log_density, penalty.gradient, gradient, gram
 
-    log_prior, gradient, gram = problem.items.map(
+    log_prior, prior_gradient, gradient, gram = problem.items.map(
         for_item, expected.counts, *problem.by_item(vector)
     )
 
@@ -69,8 +70,9 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     scores = jax.jacfwd(log_weights)(population).T
     penalty = problem.border_penalty(problem.border(vector))
     gradient = problem.map.pull_back(gradient, matmul(scores, expected.node_counts))
-    gradient = gradient.at[-penalty.gradient.size :].add(
-        penalty.gradient * problem.border(problem.map.free)
+    prior_gradient = problem.map.pull_back(prior_gradient, 0 * population)
+    prior_gradient = (
+        prior_gradient.at[-penalty.gradient.size :].add(penalty.gradient) * problem.map.free
     )
     # Warping by He_j changes the normal log density by -He_(j+1).
     scores = jnp.concatenate([scores, -hermite[1:]])
@@ -98,7 +100,8 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         jnp.where(free.own[..., None] & border_free, crossed[:, :n_own], 0),
         restrict(corner, border_free),
     )
-    return Local(expected.loglik + log_prior.sum() + penalty.log_density, gradient, information)
+    objective = expected.loglik + log_prior.sum() + penalty.log_density
+    return Local(objective, gradient + prior_gradient, information, prior_gradient)
 
 
 def _hermite(z: Array) -> Float[Array, "degree node"]:

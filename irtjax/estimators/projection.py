@@ -42,4 +42,6 @@ def project(
         state, _ = iterate(EM(), problem, grid, data, settings, state)
         if state.converged or int(state.rejections) > MOST_REJECTIONS:
             break
-    return np.asarray(state.best.vector), -1 - float(state.best.loglik) / _PERSONS
+    return np.asarray(state.trial if state.converged else state.best.vector), -1 - float(
+        state.best.loglik
+    ) / _PERSONS

@@ -171,7 +171,7 @@ class Run:
         return False
 
     def _measure_error(self) -> None:
-        loglik = float(self.expected.loglik)
+        loglik = float(self.state.best.loglik)
         self.error = self.nodes.error(self.state.items, self.state.population, self.data, loglik)
 
     def _start_at(self, vector: ArrayLike) -> State:

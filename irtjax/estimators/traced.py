@@ -73,7 +73,7 @@ def fit(
     tolerance = jnp.maximum(tolerance_for(weights.sum()), floor)
     settings = Settings(tolerance, jnp.zeros(()), epsilon, True)
     state, n_passes, _ = converge(problem, state, grid, data, settings, max_iter)
-    items, population = problem.model_at(state.best.vector)
+    items, population = problem.model_at(jnp.where(state.converged, state.trial, state.best.vector))
     theta = grid.nodes[:, 0]
     between = Grid((theta[1:] + theta[:-1])[:, None] / 2, jnp.log(abs(jnp.diff(theta))))
     other = data.expect(tabulate(items, population, between), settings.like).loglik

@@ -14,7 +14,7 @@ from irtjax.families.parameter import Parameter, Params
 from irtjax.numerics.priors import Normal
 
 BETA = Parameter("beta", prior=Normal(0.0, 2.0), spread=0.8)
-GAMMA = Parameter("gamma", prior=Normal(0.0, 1.0), spread=0.2)
+GAMMA = Parameter("gamma", prior=Normal(0.0, 0.5), spread=0.2)
 _SLOPES = ("free", "shared", "fixed")
 _ORDERS = ("first", "second", "third", "fourth")
 

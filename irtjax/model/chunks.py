@@ -14,7 +14,7 @@ from irtjax.numerics.pytrees import pytree
 
 MISSING = -1
 _NEVER = 127  # a category that no response has, for padding
-_FEWEST_ROWS = 8192  # all smaller samples have one shape
+FEWEST_ROWS = 8192  # all smaller samples have one shape
 
 
 @pytree
@@ -78,7 +78,7 @@ class Chunks:
         rows = features.chunk_rows
         whole, rest = divmod(n_persons, rows)
         n_used = whole + (rest > 0)
-        padded = _aligned_zeros((_round_up(max(n_used, _FEWEST_ROWS // rows)), n_items, rows))
+        padded = _aligned_zeros((_round_up(max(n_used, FEWEST_ROWS // rows)), n_items, rows))
         padded[:whole] = codes[:, : whole * rows].reshape(n_items, whole, rows).swapaxes(0, 1)
         padded[whole:n_used, :, :rest] = codes[:, whole * rows :]
         padded_weights = np.zeros((len(padded), rows))

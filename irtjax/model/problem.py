@@ -140,6 +140,9 @@ class Problem:
         through = self.map.design[..., self.map.n_ties :] * self.priors.effect_weights
         return (self.priors.weights > 0) | (through != 0).any(axis=-1)
 
+    def has_priors(self) -> bool:
+        return bool(self.with_priors().any() or self.priors.log_sd_weight)
+
     def log_prior(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Array:
         return _log_density(self._of_item(settle(item, vector, flags), weights))
 

@@ -47,7 +47,7 @@ class _Entrant:
     def highest(self) -> float:
         """The maximum of the likelihood, which a test needs in place of its value at a mode."""
         fit, origin = self.fit, self.fit.origin
-        if origin is None or not origin.held.with_priors().any():
+        if origin is None or not origin.held.has_priors():
             return fit.loglik if fit.converged else np.nan
         data = Observations.of(
             self.patterns.codes, self.patterns.counts, fit.record.items.n_categories

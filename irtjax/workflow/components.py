@@ -36,6 +36,10 @@ class Components:
         cls, family: OperationFamily, operations: Sequence[str], counts: np.ndarray
     ) -> "Components":
         """With the interactions that occur in some item."""
+        if family.interactions and (joined := [name for name in operations if ":" in name]):
+            raise InputError(
+                f"structure=: a colon names an interaction, so rename {listing(joined)}."
+            )
         found: set[tuple[int, ...]] = set()
         for uses in np.unique(counts.any(axis=1), axis=0):
             for size in range(2, family.interactions + 2):

@@ -153,7 +153,7 @@ def _record(
         *model_notes(setup, solution, spread),
     ]
     statistics = Statistics(
-        loglik=float(solution.expected.loglik),
+        loglik=solution.loglik,
         log_posterior=solution.log_posterior,
         converged=converged,
         n_parameters=int(setup.problem.map.free.sum()),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import jax
 import numpy as np
 
 from irtjax.data.responses import Responses
@@ -10,6 +11,7 @@ from irtjax.errors import listing
 from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
+from irtjax.model.likelihood import tabulate
 from irtjax.workflow.components import dependent_columns
 from irtjax.workflow.setup import Setup
 from irtjax.workflow.specify import FIRST_CODE
@@ -47,7 +49,7 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         for prior, reported in priors.on(p)
     }
     if named:
-        everywhere = setup.problem.with_priors().any()
+        everywhere = setup.problem.has_priors()
         yield f"Priors{'' if everywhere else ' on the items that diverge'}: {', '.join(named)}."
     if setup.components is not None and setup.components.interactions:
         effects = problem.map.design[..., problem.map.n_ties :] * problem.map.effects(
@@ -57,6 +59,8 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         if (aliased := dependent_columns(effects) & effects.any(axis=0)).any():
             levels = (setup.components.labels[at][1] for at in np.flatnonzero(aliased))
             yield f"The items cannot tell apart the effects of {listing(levels)}; only priors do."
+    if any(block.family.several_modes for block in solution.items.blocks):
+        yield from _folded(solution)
     if solution.divergence.variance:
         way = "0" if solution.population.variance < 1 else "infinity"
         held = "a prior holds it" if priors.densities is None else "it was stopped on the way"
@@ -89,6 +93,20 @@ def shortfall(solution: Solution, max_iter: int, hermite: int | None) -> str | N
             "log-likelihood. Hold the steepest items with priors=."
         )
     return None
+
+
+def _folded(solution: Solution) -> Iterator[str]:
+    """Curves that may fall can model a second ability, by giving some able people a low θ."""
+    items = solution.items
+    table = jax.device_get(tabulate(items, solution.population, solution.grid))
+    credit = items.scores() * items.mask()
+    z = (table.theta - solution.population.mean) / np.sqrt(solution.population.variance)
+    expected = np.einsum("ik,ikq->q", credit, np.exp(table.log_prob))[abs(z) < 2.5]
+    if (np.maximum.accumulate(expected) - expected).max() > 0.1 * np.ptp(expected):
+        yield (
+            "The expected test score falls over part of the range of ability, so a low θ may not "
+            "mean a low score. The test may measure two abilities. Try model='distractor'."
+        )
 
 
 def _odd_columns(data: Responses) -> Iterator[str]:

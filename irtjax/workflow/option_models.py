@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irtjax.data.codebook import Codebook
-from irtjax.data.labels import Label, positions
+from irtjax.data.labels import Label, Name, positions
 from irtjax.data.structure import Structure, read_structure
 from irtjax.errors import InputError, listing
 from irtjax.families.base import Family
@@ -23,7 +23,9 @@ class Componential(NamedTuple):
     members: list[int]
 
 
-def take_structure(families: list[Family]) -> tuple[list[Family], Componential | None]:
+def take_structure(
+    families: list[Family], unused: Sequence[Name] = ()
+) -> tuple[list[Family], Componential | None]:
     """Families are static, so their table leaves them here and returns as traced constants."""
     members = [
         i for i, f in enumerate(families) if isinstance(f, OperationFamily) and f.componential
@@ -37,7 +39,10 @@ def take_structure(families: list[Family]) -> tuple[list[Family], Componential |
     if given.structure is True:
         raise InputError("This family came from a fit. Give it its table: structure=fit.structure.")
     family = replace(given, structure=True)
-    found = Componential(family, read_structure(given.structure), members)
+    operations, rows = read_structure(given.structure)
+    for name in unused:
+        rows.pop(str(name), None)
+    found = Componential(family, Structure(operations, rows), members)
     return [family if each is given else each for each in families], found
 
 

@@ -59,7 +59,7 @@ def profile(
     if not isinstance(fit, Fit):
         raise InputError("A profile needs a result of irtjax.fit.")
     origin, data = fit.evidence("A profile")
-    if refit and origin.held.with_priors().any() and not fits_densely(origin.held):
+    if refit and origin.held.has_priors() and not fits_densely(origin.held):
         raise InputError(f"With priors and over {DENSE_LIMIT:,} parameters, pass refit=False.")
     effects = fit.record.components.labels if fit.record.components else []
     if any(parameter in (p.name, p.reported_name) for p, _ in effects):

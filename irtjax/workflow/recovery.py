@@ -210,7 +210,7 @@ def _study(bank: Bank, priors: Any, se: bool) -> Study:
         problem, given = pose(
             record.items, effects, priors, record.population, record.items.sets_unit
         )
-    if undetermined(problem) and not problem.with_priors().any():
+    if undetermined(problem) and not problem.has_priors():
         raise InputError(
             f"{title_of(bank)} is not identified on so few items. Use more, or priors=."
         )

@@ -49,7 +49,7 @@ class Setup(NamedTuple):
 
 def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, start: Any) -> Setup:
     held, begun = Anchors(fixed, data, "fixed="), Anchors(start, data, "start=")
-    families, part = take_structure(choose_families(data, model, held.families()))
+    families, part = take_structure(choose_families(data, model, held.families()), data.unused)
     data = replace(data, codebook=with_keys(data.codebook, families, part))
     labelled = held.align(category_table(data, families), families)
     by_place = labelled[:, FIRST_CODE:]
@@ -91,7 +91,7 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
         components.effects(items) if components else None,
     )
     problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
-    if undetermined(problem) and not problem.with_priors().any():
+    if undetermined(problem) and not problem.has_priors():
         names = listing(name for name, row in zip(data.items, mask, strict=True) if row.any())
         raise InputError(
             f"The model is not identified: it has {parameter_map.free.sum()} parameters, more than "
