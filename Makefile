@@ -7,7 +7,7 @@ demo: $(BIN)/irtjax
 	$(BIN)/irtjax fit examples/exam.csv --key examples/exam.key.csv --omitted - --out results
 
 test: .venv/dev-tools
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/dev-tools
 	$(BIN)/ruff check .

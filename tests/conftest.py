@@ -2,7 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from irtjax.cli import main, running
+from irtjax.numerics import programs
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
@@ -21,10 +25,11 @@ def reference():
 
 
 @pytest.fixture
-def compilations():
+def compilations(monkeypatch):
     """A list that grows by the name of each program that JAX compiles."""
     import jax.monitoring
 
+    monkeypatch.setattr(programs._compiled, "_most", programs._compiled.count + 100)
     names = []
 
     def listen(event, duration, **details):
@@ -34,3 +39,27 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield names
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a command line in a folder that holds binary.csv."""
+    from tests.test_codes import BINARY
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(running, "_use_compile_cache", lambda: None)
+    BINARY.to_csv("binary.csv", index=False)
+    return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_cache(tmp_path_factory, worker_id):
+    """Compiling is most of the suite's time, so the workers of one run share what they compile."""
+    import jax
+
+    base = tmp_path_factory.getbasetemp()
+    jax.config.update(
+        "jax_compilation_cache_dir",
+        str((base if worker_id == "master" else base.parent) / "compiled"),
+    )
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

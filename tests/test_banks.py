@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import irtjax
 from irtjax import InputError
-from tests import oracle
+from tests import option_oracle, oracle
 from tests.test_codes import KEY, LETTERS, RATINGS, with_cell
 
 EXAM = with_cell(with_cell(LETTERS, "-"), "?", "q7").assign(student=[f"p{i}" for i in range(800)])
@@ -136,6 +136,23 @@ def test_a_bank_of_format_1_opens_whole():
     assert_allclose(
         bank.score(written)["theta"], np.average(theta, weights=np.exp(log_joint[0])), atol=1e-5
     )
+
+
+def test_a_bank_of_option_models_opens_whole():
+    """This file is never rewritten either. It has each option model, and a structure."""
+    bank = irtjax.load(Path(__file__).parent / "banks" / "format-1-options.json")
+    theta, key = np.array([-1.0, 0.5]), [k % 4 for k in range(len(bank.items))]
+    found = bank.probabilities(theta).to_numpy().T.reshape(-1, 4, 2)
+    items = option_oracle.items_of(bank, key, 4)
+    for model, item, curves in zip(option_oracle.MODELS, items, found, strict=False):
+        assert_allclose(curves, option_oracle.curves(model, item, theta), atol=1e-12)
+    shared = bank.shared["estimate"]
+    gamma = {frozenset(name.split(":")): x for name, x in shared["gamma"].items()}
+    expected = option_oracle.componential(
+        bank.structure, shared["alpha"], shared["beta"], gamma, theta
+    )
+    assert_allclose(found[len(option_oracle.MODELS) :], expected, atol=1e-12)
+    assert (bank.shared["se"] > 0).all()
 
 
 @pytest.mark.parametrize("model", ["3pl", "grm"])

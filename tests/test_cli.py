@@ -8,20 +8,10 @@ import sys
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import irtjax
-from irtjax.cli import main, running
 from tests.test_codes import BINARY, KEY, LETTERS, RATINGS
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(running, "_use_compile_cache", lambda: None)
-    BINARY.to_csv("binary.csv", index=False)
-    return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
 
 
 def test_the_main_job_as_a_process(reference, tmp_path):

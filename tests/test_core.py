@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 
 import irtjax
 from irtjax import core
+from irtjax.numerics import programs
 from tests import oracle
 from tests.test_codes import BINARY, KEY, LETTERS, with_cell
 
@@ -121,3 +122,11 @@ irtjax.bank({"b": [0.0, 1.0]}, "rasch").score([[0, 1]])
 assert dict(jax.config.values) == before
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_compiled_programs_are_dropped_before_they_exhaust_the_process(compilations, monkeypatch):
+    monkeypatch.setattr(programs, "_compiled", programs._Compiled(most=2))
+    double = programs.on_host(programs.program(lambda x: 2 * x))
+    for size in (1, 2, 1, 3, 1):
+        assert double(np.ones(size)).sum() == 2 * size
+    assert len(compilations) == 4

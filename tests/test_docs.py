@@ -51,7 +51,7 @@ def test_every_public_name_has_a_docstring():
     assert all(each.__doc__ for each in names)
 
 
-@pytest.mark.parametrize("name", ["rasch", "3pl", "grm", "nominal", "booklets"])
+@pytest.mark.parametrize("name", ["rasch", "3pl", "grm", "nominal", "booklets", "distractor"])
 def test_the_benchmarks_maximum_is_ours_from_another_start(name):
     workload, program = WORKLOADS[name]._replace(persons=1500, items=20), Irtjax()
     responses, model = simulate(workload, seed=3), workload.model

@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose
 import irtjax
 from irtjax import core
 from irtjax.families.catalog import FAMILIES
-from tests import oracle
+from tests import option_oracle, oracle
 
 
 def test_every_family_is_under_contract():
-    assert set(FAMILIES) >= set(oracle.MODELS)
+    assert set(FAMILIES) == {*oracle.MODELS, *option_oracle.MODELS, "distractor"}
 
 
 @pytest.mark.parametrize("model", oracle.MODELS)

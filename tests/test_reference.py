@@ -13,7 +13,9 @@ CASES = [
     *("lsat6_rasch_mml", "lsat6_1pl", "lsat7_2pl", "read_rasch_mml", "sat12_2pl"),
     *("sat12_3pl_priors", "iqitems_4pl_priors", "iqitems_nominal", "science_grm", "science_gpcm"),
     *("bfi_grm", "verbal_pcm_mml", "verbal_rsm_mml", "timss_aus_twn_mixed", "timss11_2pl_booklets"),
+    "iqitems_2plnrm",
 ]
+NAMES = {"NRM": "nominal", "2PLNRM": "nested-logit"}
 DENSITIES = {"normal": irtjax.Normal, "lognormal": irtjax.LogNormal, "beta": irtjax.Beta}
 
 
@@ -30,7 +32,7 @@ def fit_case(reference, case):
         name: DENSITIES[prior.pop("density")](**prior)
         for name, prior in (options.get("priors") or {}).items()
     }
-    model = options.get("item_models") or case["model"].replace("NRM", "nominal")
+    model = options.get("item_models") or NAMES.get(case["model"], case["model"])
     return irtjax.fit(data, model, priors=priors or "auto")
 
 

@@ -92,6 +92,7 @@ class Calibration:
             *settings["start"],
         ]
         self._reading: dict[str, Any] = options | {"recode": pairs(options["recode"], "recode=")}
+        self.has_reading_options = any(options.values())
 
     @cached_property
     def data(self) -> "irtjax.Responses":

@@ -49,7 +49,7 @@ def compare(
         made = in_form(names, form | {"interactions": order})
         models += [each for each in made if getattr(each, "componential", False)]
     fits = [calibration.fit(model, se=False) for model in models]
-    data = calibration.data if fits else calibration.file
+    data = calibration.data if fits or calibration.has_reading_options else calibration.file
     table = irtjax.compare(
         [*fits, *banks],
         folds=folds,

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from irtjax.estimators.optimizer import Optimizer, Position
+from irtjax.numerics.programs import matmul
 from irtjax.numerics.secants import Secants
 
 _MEMORY = 12
@@ -21,5 +22,8 @@ class EM(Optimizer):
     def propose(self, memory: Secants, position: Position, measured: Any) -> tuple[Array, Secants]:
         # A long move averages the curvature over places where it differs, and misleads.
         short = (abs(position.move) < 0.12 + 0.04 * abs(position.vector)).all()
-        memory = memory.remember(position.move * short, position.fall)
+        # One that overshot is kept: under misfit, steps by the expected information can cycle.
+        ahead, fall = (matmul(position.move, each) for each in (position.gradient, position.fall))
+        overshot = ahead < -0.15 * fall
+        memory = memory.remember(position.move * (short | overshot), position.fall)
         return memory.step(position.gradient, position.m_step.apply), memory

@@ -92,7 +92,7 @@ class Distractor(OperationFamily):
         return self.declared(found | {"log_delta": log_delta}, constants)
 
     def derived(self, params: Params, constants: Constants) -> Params:
-        """The 3PL with the key's lower asymptote, halfway point and slope there."""
+        """The 3PL with the key's lower asymptote, halfway point and distance between quartiles."""
 
         def of_key(log_prob: Array) -> Array:
             return jnp.where(constants.key, jnp.exp(log_prob), 0).sum()
@@ -101,8 +101,10 @@ class Distractor(OperationFamily):
             return of_key(self.log_prob(params, constants, theta[None]))
 
         c = of_key(self.choose(jnp.zeros(constants.mask.shape), params, constants))
-        b = rising_root(lambda theta: right(theta) - (1 + c) / 2)
-        found = {"a": 4 * jax.grad(right)(b) / (1 - c), "b": b, "c": c}
+        low, b, high = jax.vmap(lambda p: rising_root(lambda theta: right(theta) - p))(
+            c + (1 - c) * np.array([0.25, 0.5, 0.75])
+        )
+        found = {"a": 2 * np.log(3) / (high - low), "b": b, "c": c}
         constant: dict[str, Any] = {"delta": 1.0} if not self.asymptotes else {}
         if self.slopes != "free" and not self.componential:
             constant["alpha"] = jnp.exp(params.get("log_alpha", 0.0))

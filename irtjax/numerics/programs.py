@@ -1,5 +1,6 @@
 """Compilation and matrix products, set up once."""
 
+import gc
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial, wraps
@@ -33,10 +34,39 @@ if jax.__version_info__ < (0, 11):
 _build: ContextVar[str | None] = ContextVar("build", default=None)
 
 
+class _Compiled:
+    """The programs that `on_host` has had built.
+
+    Each holds about a hundred of the 65,530 memory maps that Linux allows a process, which aborts
+    when they run out. So a process that meets many shapes of test drops them now and then.
+    """
+
+    def __init__(self, most: int) -> None:
+        self.functions: list[Any] = []
+        self.count, self._most = 0, most
+
+    def make_room(self) -> None:
+        if self.count > self._most:
+            self.count = 0
+            for function in self.functions:
+                function.clear_cache()
+            gc.collect()
+
+
+_compiled = _Compiled(most=240)
+
+
 def program(function: Callable[..., Result]) -> Callable[..., Result]:
     """`jax.jit`, with the build that `on_host` chose. JAX takes options only outside any trace."""
-    plain, inner = jax.jit(function), _building(function, None)
-    builds = {name: jax.jit(inner, compiler_options=options) for name, options in _BUILDS.items()}
+
+    @wraps(function)
+    def traced(*args: Any, **kwargs: Any) -> Result:
+        _compiled.count += 1
+        return _building(function, None)(*args, **kwargs)
+
+    plain = jax.jit(traced)
+    builds = {name: jax.jit(traced, compiler_options=options) for name, options in _BUILDS.items()}
+    _compiled.functions += [plain, *builds.values()]
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Result:
@@ -54,6 +84,8 @@ def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[
 
     @wraps(function)
     def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
+        if _build.get() is None:
+            _compiled.make_room()
         with jax.core.eval_context(), jax.enable_x64(True):
             return inner(*args, **kwargs)
 

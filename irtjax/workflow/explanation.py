@@ -149,8 +149,9 @@ def _design(content: Any, variables: Any, names: list[Any]) -> pd.DataFrame:
         else:
             terms[str(variable)] = numbers(column, f"The content variable {variable}")
             continue
+        written = dict(zip(cells, column, strict=True))
         terms |= {
-            f"{variable}[{each}]": 1.0 * np.array([cell == each for cell in cells])
+            f"{variable}[{written[each]}]": 1.0 * np.array([cell == each for cell in cells])
             for each in levels[1:]
         }
     return pd.DataFrame(terms)

@@ -22,6 +22,7 @@ from irtjax.numerics.programs import on_host
 from irtjax.numerics.quadrature import Stretch
 from irtjax.workflow.bank import Bank, abilities
 from irtjax.workflow.known import as_bank
+from irtjax.workflow.tables import nested_index
 
 
 @on_host
@@ -105,7 +106,7 @@ def option_curves(bank: Bank, theta: Any, level: float = 0.95) -> pd.DataFrame:
     columns = {"probability": p, "se": p * errors}
     columns |= {"lower": _logistic(log_odds - reach), "upper": _logistic(log_odds + reach)}
     rows = [(*cell, each) for cell in wide.columns for each in theta]
-    return pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["item", "option", "theta"]))
+    return pd.DataFrame(columns, nested_index(rows, ["item", "option", "theta"]))
 
 
 def operation_curves(bank: Bank, theta: Any, item: Any = None) -> pd.DataFrame:
@@ -124,7 +125,7 @@ def operation_curves(bank: Bank, theta: Any, item: Any = None) -> pd.DataFrame:
         table = table if position is None else table.loc[record.codebook.names[position]]
         alpha, beta = table["alpha"].to_numpy(), table["beta"]
     else:
-        estimates = bank.shared["estimate"]
+        estimates = bank.shared["estimate"].iloc[-len(components.labels) :]
         beta = estimates["beta"].rename_axis("operation").copy()
         alpha = estimates["alpha"].to_numpy() if "alpha" in estimates else np.ones(1)
         if position is not None:

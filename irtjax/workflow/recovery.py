@@ -28,6 +28,7 @@ from irtjax.workflow.result import Fit
 from irtjax.workflow.setup import undetermined
 from irtjax.workflow.simulation import generator
 from irtjax.workflow.summary import distinct, printable, title_of
+from irtjax.workflow.tables import nested_index
 
 _LEVELS = ["model", "n", "parameter", "item", "level"]
 
@@ -67,12 +68,13 @@ class Recovery:
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """The same by parameter, with its `true` value and its estimates' `mean` and `sd`."""
-        spread = {"mean": self.estimates.mean(axis=1), "sd": self.estimates.std(axis=1)}
-        return (
-            pd.DataFrame({"true": self.true, **spread})
-            .join(self._table(_LEVELS))
-            .drop(columns="count")
-        )
+        table = self._table(_LEVELS).drop(columns="count").set_axis(self.true.index)
+        spread = {
+            "true": self.true,
+            "mean": self.estimates.mean(axis=1),
+            "sd": self.estimates.std(axis=1),
+        }
+        return table.assign(**spread)[[*spread, *table]]
 
     def __repr__(self) -> str:
         text = f"Simulated data, {self.estimates.shape[1]:,} replications\n"
@@ -185,8 +187,11 @@ def recovery(
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     true, estimates, errors = map(np.concatenate, zip(*parts, strict=True))
-    index = pd.MultiIndex.from_tuples(rows, names=_LEVELS)
-    return Recovery(pd.Series(true, index, name="true"), estimates, errors, z, banks)
+    index = nested_index(rows, _LEVELS)
+    order = np.lexsort(index.codes[::-1])
+    return Recovery(
+        pd.Series(true, index, name="true").iloc[order], estimates[order], errors[order], z, banks
+    )
 
 
 def _is_model(source: Any) -> bool:

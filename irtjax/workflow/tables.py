@@ -33,7 +33,7 @@ class Reported:
 
     @on_host
     def __init__(self, items: Items, covariance: np.ndarray | None) -> None:
-        self._n_items, self._has_errors = items.n_items, covariance is not None
+        self._items, self._has_errors = items, covariance is not None
         self.quantities: list[Quantity] = []
         self.jacobians = np.zeros((items.n_items, items.n_slots, items.n_slots))
         for block, (own, derived) in zip(items.blocks, jax.device_get(report(items)), strict=True):
@@ -65,9 +65,9 @@ class Reported:
         for q in sorted(wanted, key=lambda q: (q.per is not None, _FIRST_COLUMNS.get(q.name, 4))):
             for k in range(q.estimates.shape[1]):
                 for name, values in self._with_errors(f"{q.name}{k + 1 if q.per else ''}", q):
-                    columns.setdefault(name, np.full(self._n_items, np.nan))[q.columns] = values[
-                        :, k
-                    ]
+                    columns.setdefault(name, np.full(self._items.n_items, np.nan))[q.columns] = (
+                        values[:, k]
+                    )
         return columns
 
     def options(self, names: Sequence[Name], labels: Sequence[dict[int, Any]]) -> pd.DataFrame:
@@ -86,13 +86,18 @@ class Reported:
         self, labels: Sequence[dict[int, Any]], components: Components | None
     ) -> pd.DataFrame:
         rows: list[tuple] = []
+        kinds = [q.name for q in self.quantities if q.shared]
+        kinds += [p.reported_name for p, _ in components.kinds] if components else []
         for q in (q for q in self.quantities if q.shared):
             fullest = np.argsort(np.isnan(q.estimates).sum(axis=1), kind="stable")
             for k in np.flatnonzero(~np.isnan(q.estimates).all(axis=0)).tolist():
                 row = fullest[np.isnan(q.estimates[fullest, k]).argmin()]
                 level = labels[q.columns[row]][k] if q.per == "category" else k + 1
                 error = np.nan if q.errors is None else q.errors[row, k]
-                rows.append((q.name, level if q.per else "all", q.estimates[row, k], error))
+                level = level if q.per else "all"
+                if kinds.count(q.name) > 1:
+                    level = f"{level} ({self._items.families()[q.columns[0]].title})"
+                rows.append((q.name, level, q.estimates[row, k], error))
         if components is not None:
             values, slopes = effect_scales(components)
             variances = np.nan if components.covariance is None else np.diag(components.covariance)
@@ -109,6 +114,14 @@ class Reported:
         yield name, quantity.estimates
         if quantity.errors is not None:
             yield f"{name}_se", quantity.errors
+
+
+def nested_index(rows: Sequence[tuple], names: Sequence[str]) -> pd.MultiIndex:
+    """Levels in their order of appearance, so that rows in that order count as sorted."""
+    codes, levels = zip(
+        *(pd.factorize(pd.Index(each)) for each in zip(*rows, strict=True)), strict=True
+    )
+    return pd.MultiIndex(levels, codes, names=names)
 
 
 @on_host
