@@ -10,6 +10,14 @@ from irtjax.numerics import programs
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 
+# Compiling is most of the suite's time, so it builds cheaply. The tests that start a process of
+# their own keep the usual builds.
+_CHEAP = programs._BUILDS["quick"] | {
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
+programs._BUILDS.update(quick=_CHEAP, thorough=_CHEAP)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -54,7 +62,7 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory, worker_id):
-    """Compiling is most of the suite's time, so the workers of one run share what they compile."""
+    """The workers of one run share what they compile."""
     import jax
 
     base = tmp_path_factory.getbasetemp()

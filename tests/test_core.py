@@ -128,5 +128,5 @@ def test_compiled_programs_are_dropped_before_they_exhaust_the_process(compilati
     monkeypatch.setattr(programs, "_compiled", programs._Compiled(most=2))
     double = programs.on_host(programs.program(lambda x: 2 * x))
     for size in (1, 2, 1, 3, 1):
-        assert double(np.ones(size)).sum() == 2 * size
+        assert np.sum(np.asarray(double(np.ones(size)))) == 2 * size
     assert len(compilations) == 4
