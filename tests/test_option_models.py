@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import irtjax
 from tests import option_oracle as oracle
+from tests.test_codes import RATINGS
 
 THETA = np.array([-1000, -30, -2, 0, 0.7, 30, 1000])
 
@@ -116,6 +117,9 @@ def best_of_random_starts(data, model, fit, count=20):
                 random.lognormal(0, 1, size),
             )
             options["alpha"] = random.lognormal(0.4, 0.6, size)
+        elif model == "nedelsky":
+            options["zeta"] = random.normal(0, 1.5, size)
+            start = [{"a": random.normal(1, 0.7, len(data.items))}]
         else:
             is_key = np.array([keys[item] == option for item, option in options.index])
             options["slope"] = random.normal(1.5 * is_key, 1.2)
@@ -160,6 +164,21 @@ def test_the_search_finds_the_best_of_several_modes(reference, name, model):
     assert fit.log_posterior > best - 0.002 > worst + 0.1
     assert fit.log_posterior > irtjax.fit(data, model, starts=1, se=False).log_posterior + 0.1
     assert not any("falls" in note for note in fit.notes)
+
+
+def test_the_search_covers_a_weak_item_in_a_small_sample(reference):
+    frame = pd.read_csv(reference / "data" / "sat12.csv").sample(frac=0.6, random_state=4)
+    data = irtjax.read(frame, key=reference / "data" / "sat12.key.csv", missing=8)
+    fit, single = (irtjax.fit(data, "nedelsky", se=False, starts=n) for n in ("auto", 1))
+    assert fit.log_posterior > best_of_random_starts(data, "nedelsky", fit)[0] - 0.002
+    assert fit.log_posterior > single.log_posterior + 1
+
+
+@pytest.mark.parametrize("model", ["grm", "rsm"])
+def test_a_search_leaves_a_single_mode_as_it_is(model):
+    one, many = (irtjax.fit(RATINGS, model, starts=n) for n in (1, 4))
+    assert many.statistics.n_passes > 3 * one.statistics.n_passes
+    assert_allclose(many.items["b1"], one.items["b1"], atol=1e-4)
 
 
 def test_a_folded_scale_is_noted():

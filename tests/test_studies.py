@@ -151,7 +151,7 @@ def estimates(seed=0, n=40):
 
 def test_explanation_is_the_restricted_likelihood_of_the_contrasts(tmp_path):
     table, content = estimates()
-    content.to_csv(tmp_path / "content.csv")
+    (tmp_path / "content.csv").write_text(content.to_csv().replace("\nq1", "\n,,\nq1"))
     found = irtjax.explain(table, tmp_path / "content.csv")
     x = np.column_stack(
         [np.ones(40), content["steps"], content["kind"] == "y", content["kind"] == "z"]

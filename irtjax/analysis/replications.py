@@ -18,6 +18,7 @@ from irtjax.estimators.traced import converge
 from irtjax.model.chunks import FEWEST_ROWS, Chunks, Features
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.items import Items
+from irtjax.model.likelihood import Expected
 from irtjax.model.model import draw
 from irtjax.model.observed import observed_information
 from irtjax.model.population import Population
@@ -95,7 +96,26 @@ def replicate(study: Study, n: int, most: int, keys: np.ndarray) -> Iterator[Rep
 
 @program
 def _batch(study: Study, weights: Array, n_used: Array, keys: Array) -> Replication:
-    return jax.vmap(lambda key: _refit(study, _sample(study, weights, n_used, key)))(keys)
+    def refit(key: Array) -> tuple:
+        chunks = _sample(study, weights, n_used, key)
+        return *_refit(study, chunks), chunks.codes, chunks.totals
+
+    def information(fitted: tuple) -> Array:
+        vector, expected, codes, totals = fitted
+        data = _as_shards(Chunks(codes, weights, study.features, totals, n_used, 1))
+        return observed_information(study.problem, vector, study.grid, data, expected, study.places)
+
+    found, *rest = jax.vmap(refit)(keys)
+    # One sample's products fill a CPU's cache, so these are not vmapped.
+    return (
+        found
+        if study.places is None
+        else found._replace(information=jax.lax.map(information, rest))
+    )
+
+
+def _as_shards(chunks: Chunks) -> Shards:
+    return Shards((chunks,), (chunks.weights.size,), traced=True)
 
 
 def _sample(study: Study, weights: Array, n_used: Array, key: Array) -> Chunks:
@@ -115,8 +135,8 @@ def _sample(study: Study, weights: Array, n_used: Array, key: Array) -> Chunks:
     return Chunks(codes, weights, study.features, totals, n_used, 1)
 
 
-def _refit(study: Study, chunks: Chunks) -> Replication:
-    problem, grid, data = study.problem, study.grid, Shards((chunks,), (0,), traced=True)
+def _refit(study: Study, chunks: Chunks) -> tuple[Replication, Array, Expected]:
+    problem, grid, data = study.problem, study.grid, _as_shards(chunks)
     unheld = (problem.map.split(problem.map.free).own & ~problem.with_priors()).any(axis=1)
     unseen = ((chunks.totals == 0) & problem.items.mask()).any(axis=1) & unheld
     first = -(-SAMPLE_SIZE // chunks.codes.shape[-1])
@@ -125,8 +145,9 @@ def _refit(study: Study, chunks: Chunks) -> Replication:
     settings = Settings(_TOLERANCE, jnp.zeros(()), np.finfo(float).eps, True)
     state, _, expected = converge(problem, state, grid, data, settings, _MOST_PASSES)
     vector = state.best.vector
-    information = None
-    if study.places is not None:
-        information = observed_information(problem, vector, grid, data, expected, study.places)
     proper = ~(unseen | runaways(problem, vector))
-    return Replication(state.items.values(), state.trial, information, proper, state.converged)
+    return (
+        Replication(state.items.values(), state.trial, None, proper, state.converged),
+        vector,
+        expected,
+    )

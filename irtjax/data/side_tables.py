@@ -16,6 +16,7 @@ def as_table(source: Any, what: str = "Item parameters") -> pd.DataFrame:
     if isinstance(source, str | PathLike):
         source = read_delimited(source, header=True)
         source = source.astype(str).map(lambda cell: unescape(cell.strip()))
+        source = source[(source != "").any(axis=1)]
         # R and pandas write row names under an empty heading.
         if "item" in map(_folded, source.columns):
             source = source.drop(columns="", errors="ignore")

@@ -49,7 +49,8 @@ def read_structure(source: Any) -> Structure:
             if problem := _fault(count):
                 raise InputError(
                     f"structure=: option {option} of {item} has {problem} ({count}) under "
-                    f"{operation}. Each cell counts failures of an operation: 0, 1, 2..."
+                    f"{operation}. Each cell counts failures: 0, 1, 2... Remove any column that is "
+                    "not an operation."
                 )
         rows[item][option] = np.array([count or 0 for count in counts], np.int8)
     if not rows:

@@ -1,8 +1,8 @@
 """Searching a posterior that has several modes. This runs on the host.
 
-Modes differ as a whole, in how they order people, and then item by item. With many items
-hardly any random start gets each of them right, so after every start each item takes whichever of
-its two solutions is better. Every second start keeps some of the best items, which hold the order.
+Modes differ as a whole, in how they order people, and then item by item. With many items hardly
+any random start gets each of them right, so after every start each item takes whichever of its two
+solutions is better. Every second start keeps some of the best items, which hold the order.
 """
 
 from functools import partial
@@ -12,7 +12,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from irtjax.estimators.run import Report, Run
+from irtjax.families.parameter import Parameter
 from irtjax.model.chunks import Chunks
+from irtjax.model.items import Block
 from irtjax.model.likelihood import joint_terms, normalise, tabulate
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import einsum, program
@@ -21,10 +23,6 @@ from irtjax.numerics.quadrature import Grid
 _NEAR = 2e-3  # a decrement that tells modes apart
 _MOST_PASSES = 80
 _WIDENING = 2.5  # of typical values, for a random start
-
-
-def usual_starts(problem: Problem) -> int:
-    return 16 if any(block.family.several_modes for block in problem.items.blocks) else 1
 
 
 def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> np.ndarray:
@@ -46,16 +44,15 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
         problem.map.split(slots).own[items] = True
         return slots
 
-    typical = problem.items.by_slot(lambda _, parameter: parameter.start).ravel()
-    centre = first.copy()
-    centre[: typical.size] += (
-        (typical - first[: typical.size]) * problem.map.free[: typical.size] / 2
-    )
+    # Halfway to the families' defaults, or most starts would lead back to the first mode.
+    centre, free = first.copy(), problem.map.split(problem.map.free).own
+    own = problem.map.split(centre).own
+    own += (problem.items.by_slot(lambda _, parameter: parameter.start) - own) * free / 2
     quiet = 0
     for turn in range(5 * n_starts):
         if quiet >= n_starts:
             break
-        old, start = best, centre + scatter(problem, random, _WIDENING)
+        old, start = best, centre + _scatter(problem, random)
         if turn % 2:
             start = np.where(own_slots(random.random(problem.items.n_items) < 0.7), start, old)
         better, found = improves(start)
@@ -68,13 +65,17 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
     return best
 
 
-def scatter(problem: Problem, random: np.random.Generator, widening: float) -> np.ndarray:
+def _scatter(problem: Problem, random: np.random.Generator) -> np.ndarray:
     """A random move of the free parameters, in proportion to the spread of their typical values."""
-    by_item = problem.items.by_slot(lambda _, parameter: parameter.spread)
-    design = abs(np.asarray(problem.map.design))
-    shared = (design * by_item[..., None]).max(axis=(0, 1)) / design.max(axis=(0, 1)).clip(1)
-    spread = np.concatenate([by_item.ravel(), shared, [0, 0]]) * problem.map.free
-    return widening * spread * random.normal(size=spread.size)
+
+    def move(block: Block, p: Parameter) -> np.ndarray:
+        # Steps move together, so that they stay in order.
+        size = 1 if p.per == "step" else p.size(block.constants)
+        return random.normal(0, _WIDENING * p.spread, (len(block.columns), size))
+
+    by_item, design = problem.items.by_slot(move), np.asarray(problem.map.design)
+    first_use = (design != 0).reshape(by_item.size, -1).argmax(axis=0)
+    return np.concatenate([by_item.ravel(), by_item.ravel()[first_use], [0, 0]]) * problem.map.free
 
 
 @program

@@ -22,7 +22,7 @@ class Family(eqx.Module):
         needs_key: It takes options, exactly one of which is right.
         sets_unit: It has no free slope, so the variance of ability is estimated.
         needs_priors: `priors="auto"` always applies the priors of its parameters.
-        several_modes: A fit searches from random starts by default.
+        starts: The default of `starts=`: more than 1 if its posterior can have several modes.
     """
 
     name: ClassVar[str]
@@ -31,7 +31,7 @@ class Family(eqx.Module):
     needs_key: ClassVar[bool] = False
     sets_unit: ClassVar[bool] = False
     needs_priors: ClassVar[bool] = False
-    several_modes: ClassVar[bool] = False
+    starts: ClassVar[int] = 1
 
     @property
     def title(self) -> str:

@@ -21,6 +21,7 @@ class Nedelsky(Family):
     responses = "options"
     needs_key = True
     needs_priors = True
+    starts = 8
 
     def log_prob(self, params: Params, constants: Constants, theta: Array) -> Array:
         z = params["a"] * theta[0] + params["intercept"]

@@ -54,4 +54,5 @@ class NestedLogit3PL(NestedLogit):
     name = "nested-logit-3pl"
     parameters = (*_KEY, GUESSING, *_DISTRACTORS)
     needs_priors = True
+    starts = 8
     of_key = ThreePL()

@@ -30,7 +30,7 @@ class Samejima(Family):
     )
     responses = "options"
     needs_priors = True
-    several_modes = True
+    starts = 16
 
     def log_prob(self, params: Params, constants: Constants, theta: Array) -> Array:
         slopes, intercepts = (p.value(params, constants) for p in (OPTION_SLOPES, INTERCEPTS))

@@ -40,7 +40,7 @@ class Shards(NamedTuple):
 
     @property
     def is_large(self) -> bool:
-        return not self.traced and sum(self.sizes) >= 2 * _SMALLEST_SHARD
+        return sum(self.sizes) >= 2 * _SMALLEST_SHARD
 
     def expect(self, table: Table, like: Any) -> Expected:
         """One pass. It is repeated, so it is built thoroughly whatever the size of the data."""

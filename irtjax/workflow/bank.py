@@ -14,7 +14,7 @@ from irtjax.errors import InputError
 from irtjax.model.curves import Curves, curves
 from irtjax.model.model import Model
 from irtjax.numerics.programs import on_host
-from irtjax.workflow import bank_file, scoring
+from irtjax.workflow import bank_writer, scoring
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import category_labels
 from irtjax.workflow.tables import Reported
@@ -129,7 +129,7 @@ class Bank:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bank as JSON, atomically. It holds no person's data."""
-        bank_file.write(self.record, path)
+        bank_writer.write(self.record, path)
 
     def cell_index(self, items: np.ndarray, categories: np.ndarray, name: str) -> pd.MultiIndex:
         """The names of these items' positions and categories."""

@@ -13,7 +13,6 @@ from irtjax.estimators.covariance import DENSE_LIMIT, Covariance, covariance, fi
 from irtjax.estimators.driver import Solution, maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.lbfgs import LBFGS
-from irtjax.estimators.modes import usual_starts
 from irtjax.estimators.newton import Newton
 from irtjax.model.chunks import MISSING
 from irtjax.model.parameter_map import POPULATION_SLOTS
@@ -88,11 +87,8 @@ def fit(
     whole_number(max_iter, "max_iter=")
     setup = set_up(read(data, **reading), model, priors, fixed, equal, start)
     if starts == "auto":
-        starts = (
-            usual_starts(setup.problem)
-            if start is None or isinstance(start, list) and not start
-            else 1
-        )
+        usual = max(block.family.starts for block in setup.problem.items.blocks)
+        starts = usual if start is None or isinstance(start, list) and not start else 1
     if optimizer.lower() == "newton" and not fits_densely(setup.problem):
         raise InputError(f"optimizer='newton' takes at most {DENSE_LIMIT:,} parameters. Use 'em'.")
 

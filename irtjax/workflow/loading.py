@@ -11,7 +11,7 @@ from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.likelihood import tabulate
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.quadrature import Stretch
-from irtjax.workflow import bank_file
+from irtjax.workflow import bank_reader
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.record import Record
 from irtjax.workflow.result import Fit
@@ -24,7 +24,7 @@ def load(path: str | PathLike[str], *, families: Iterable[Any] = ()) -> Bank:
         path: A JSON file written by `save`. Loading runs no code.
         families: Families of your own that the bank uses.
     """
-    record = bank_file.read(path, families)
+    record = bank_reader.read(path, families)
     refuse_improper(record)
     return Bank(record) if record.statistics is None else Fit(record)
 

@@ -1,5 +1,7 @@
 """Items with typical parameters drawn at random, for simulation studies."""
 
+from typing import Any
+
 import numpy as np
 
 from irtjax.families.base import Family
@@ -13,10 +15,12 @@ from irtjax.workflow.known import Blank
 _LEAST_GAP = 0.5  # between the intercepts of steps, so that every category is used
 
 
-def made_up(family: Family, n_items: int, n_options: int, random: np.random.Generator) -> Bank:
+def made_up(
+    family: Family, n_items: int, n_options: int, key: Any, random: np.random.Generator
+) -> Bank:
     """Each parameter is normal around its `start`, with its `spread` as the SD."""
     if isinstance(family, OperationFamily) and family.componential:
-        blank = Blank.of_structure(family, None)
+        blank = Blank.of_structure(family, key)
     else:
         size = 2 if family.responses == "binary" else n_options
         keys = {at: [size - 1] for at in range(n_items) if family.responses == "options"}

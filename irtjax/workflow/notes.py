@@ -59,7 +59,7 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         if (aliased := dependent_columns(effects) & effects.any(axis=0)).any():
             levels = (setup.components.labels[at][1] for at in np.flatnonzero(aliased))
             yield f"The items cannot tell apart the effects of {listing(levels)}; only priors do."
-    if any(block.family.several_modes for block in solution.items.blocks):
+    if any(block.family.starts > 1 for block in solution.items.blocks):
         yield from _folded(solution)
     if solution.divergence.variance:
         way = "0" if solution.population.variance < 1 else "infinity"

@@ -133,7 +133,7 @@ def recovery(
         n: The number of persons, or a list of them.
         replications: How many samples of each size.
         model: The model of a table of parameters.
-        key: The right answers, for a table of option parameters.
+        key: The right answers, for a table of option parameters or a structure.
         items: How many items to make up.
         options: How many options or categories they have, unless they are right or wrong.
         priors: As in `irtjax.fit`. Under `auto` a fit keeps its own, as it does its constraints.
@@ -159,7 +159,9 @@ def recovery(
     if not several:
         raise InputError("Give a model, a fit or a bank to simulate from.")
     found = [
-        made_up(as_family(each), *shape, random) if _is_model(each) else as_bank(each, model, key)
+        made_up(as_family(each), *shape, key, random)
+        if _is_model(each)
+        else as_bank(each, model, key)
         for each in several
     ]
     banks = dict(

@@ -1,15 +1,14 @@
-"""Banks as versioned JSON. `docs/bank-format.md` describes the fields."""
+"""Reading saved banks, and refusing damaged ones. `docs/bank-format.md` describes the fields."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from irtjax.data.atomic import write_atomically
 from irtjax.data.cells import MOST_CODES
 from irtjax.data.codebook import Codebook, ItemCodes, Order
 from irtjax.data.labels import labels
@@ -18,43 +17,14 @@ from irtjax.families.averaged import AveragedDistractor
 from irtjax.families.base import Family
 from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.families.constants import Constants
-from irtjax.families.operations import OperationFamily
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
+from irtjax.workflow.bank_writer import FORMAT, VERSION
 from irtjax.workflow.components import Components
 from irtjax.workflow.record import Record, Statistics
 from irtjax.workflow.specify import FIRST_CODE
-
-FORMAT, VERSION = "irtjax-bank", 1
-
-
-def write(record: Record, path: str | PathLike[str]) -> None:
-    codebook, population = record.codebook, record.population
-    head = {
-        "format": FORMAT,
-        "version": VERSION,
-        "reading": {
-            name: getattr(codebook, name)
-            for name in ("missing", "omitted", "not_reached", "id_name")
-        },
-        "population": {
-            "mean": float(population.mean),
-            "variance": float(population.variance),
-            "se": record.population_errors and _plain(record.population_errors),
-        },
-        "fit": record.statistics and asdict(record.statistics),
-    }
-    if components := record.components:
-        head["operations"] = {
-            "names": components.operations,
-            "estimates": _plain(components.estimates),
-            "covariance": None if components.covariance is None else _plain(components.covariance),
-        }
-    lines = [f" {_dump(name)}: {_dump(value)}," for name, value in head.items()]
-    items = ",\n".join(f"  {_dump(item)}" for item in _item_entries(record))
-    write_atomically(path, "\n".join(["{", *lines, ' "items": [', items, " ]", "}\n"]))
 
 
 def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
@@ -84,46 +54,6 @@ def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
     ) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not an irtjax bank, or is damaged: {reason}.") from None
-
-
-def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
-
-
-def _plain(values: Any) -> Any:
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
-
-
-def _item_entries(record: Record) -> list[dict[str, Any]]:
-    entries = {}
-    for block in record.items.blocks:
-        for row, column in enumerate(block.columns):
-            codes, size = record.codebook.items[column], block.n_slots
-            recoded = codes.lookup != {code: place for place, code in enumerate(codes.labels)}
-            entries[column] = {
-                "name": record.codebook.names[column],
-                "model": block.family.name,
-                "parameters": {name: values[row].tolist() for name, values in block.params.items()},
-                "n": int(record.n_responses[column]),
-                "status": record.statuses[column],
-                "codes": codes.labels,
-                "order": codes.order,
-                "key": [codes.labels[place] for place in codes.key],
-                "written": list(codes.lookup.items()) if recoded else None,
-                "categories": record.categories[column, : FIRST_CODE + len(codes.labels)].tolist(),
-                "used": block.constants.mask[row].tolist(),
-                "scores": block.constants.scores[row].tolist(),
-                "covariance": None
-                if record.covariances is None
-                else _plain(record.covariances[column, :size, :size]),
-            }
-            if isinstance(block.family, OperationFamily):
-                entries[column]["form"] = {
-                    f.name: getattr(block.family, f.name) for f in fields(block.family)
-                }
-            if record.components is not None and block.constants.structure is not None:
-                entries[column]["structure"] = record.components.counts[column].tolist()
-    return [entries[column] for column in sorted(entries)]
 
 
 def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
@@ -210,7 +140,7 @@ def _item_codes(entry: dict[str, Any]) -> ItemCodes:
 
 
 def _families(entries: list[dict[str, Any]], known: dict[str, Family]) -> list[Family]:
-    forms = [(entry["model"], _dump(entry.get("form"))) for entry in entries]
+    forms = [(entry["model"], json.dumps(entry.get("form"))) for entry in entries]
     made = {
         (name, form): known[name] if form == "null" else replace(known[name], **json.loads(form))
         for name, form in set(forms)
