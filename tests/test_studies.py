@@ -46,6 +46,14 @@ def test_a_test_under_priors_uses_the_maxima_of_the_likelihood():
     assert table["lr"].iloc[1] == pytest.approx(2 * (plain[1] - plain[0]), abs=0.002)
 
 
+def test_a_model_that_is_only_a_limit_of_another_gets_no_test():
+    _, key, frame = option_oracle.simulated("distractor-4", 4000, missing=0.1)
+    models = ("open-response", "distractor-4")
+    table = irtjax.compare([irtjax.fit(frame, model, key=key) for model in models], folds=0)
+    assert table["p"].isna().all()
+    assert "open-response lies on its boundary" in table["note"].iloc[1]
+
+
 def test_held_out_persons(fits):
     _, others = oracle.simulated("2pl", 300, seed=8, missing=0.1)
     table = irtjax.compare(fits["rasch"], fits["2pl"], held_out=others)
