@@ -170,6 +170,8 @@ def test_an_interaction_that_was_never_met_has_its_prior():
     assert_allclose(
         predicted.probabilities(0).T, oracle.componential(new, ALPHA, BETA, {}, np.zeros(1))[0]
     )
+    curves = irtjax.option_curves(predicted, 0)
+    assert_allclose(curves, predicted.probabilities(0).T)
     with pytest.raises(irtjax.InputError, match="no calibrated operation 't'"):
         irtjax.predict(bank, new.assign(t=new["s"]))
 
@@ -193,6 +195,9 @@ def test_predictions_average_over_free_asymptotes():
     # Its errors are those of a prediction: they cover the items' own difficulties.
     z = (bank.items["b"] - fit.items["b"]) / bank.items["b_se"]
     assert 0.6 < z.std() < 1.4
+    without_errors = irtjax.fit(frame, Distractor(structure=structure, asymptotes=True), se=False)
+    with pytest.raises(irtjax.InputError, match="se=True"):
+        irtjax.predict(without_errors, structure)
 
 
 def test_a_file_with_blank_cells_and_no_key_rows_gives_the_same_fit(fit, tmp_path):

@@ -92,21 +92,21 @@ def closest_3pl(bank: Bank) -> pd.DataFrame:
 def option_curves(bank: Bank, theta: Any, level: float = 0.95) -> pd.DataFrame:
     """By item, option and θ: the `probability`, its `se`, and an interval `lower` to `upper`.
 
-    The interval is symmetric in the log-odds.
+    The interval is symmetric in the log-odds. A bank without errors gives the probability alone.
     """
     bank, z = as_bank(bank), half_width(level)
     record, wide = bank.record, bank.probabilities(theta)
-    if record.covariances is None:
-        raise InputError("This bank has no standard errors. Fit it with se=True.")
     theta, cells = wide.index.to_numpy(), np.nonzero(record.items.mask())
+    rows = [(*cell, each) for cell in wide.columns for each in theta]
+    p, index = wide.to_numpy().T.ravel(), nested_index(rows, ["item", "option", "theta"])
+    if record.covariances is None:
+        return pd.DataFrame({"probability": p}, index)
     errors = np.asarray(log_prob_errors(record.items, record.covariances, theta))[cells].ravel()
-    p = wide.to_numpy().T.ravel()
     with np.errstate(divide="ignore", over="ignore"):
         log_odds, reach = np.log(p) - np.log1p(-p), z * errors / np.maximum(1 - p, 1e-12)
     columns = {"probability": p, "se": p * errors}
     columns |= {"lower": _logistic(log_odds - reach), "upper": _logistic(log_odds + reach)}
-    rows = [(*cell, each) for cell in wide.columns for each in theta]
-    return pd.DataFrame(columns, nested_index(rows, ["item", "option", "theta"]))
+    return pd.DataFrame(columns, index)
 
 
 def operation_curves(bank: Bank, theta: Any, item: Any = None) -> pd.DataFrame:

@@ -92,6 +92,8 @@ def _spread_of_delta(record: Record) -> tuple[float, float, float]:
         raise InputError(
             f"This bank is itself a prediction ({averaged[0].family.name}). Use the fit."
         )
+    if record.covariances is None and record.statistics is not None:
+        raise InputError("The spread of free δ needs their standard errors. Fit with se=True.")
     own = record.items.by_slot(
         lambda b, p: p.name == LOG_DELTA.name and b.constants.structure is not None
     )
