@@ -16,6 +16,7 @@ from .numerics.priors import Beta as Beta
 from .numerics.priors import LogNormal as LogNormal
 from .numerics.priors import Normal as Normal
 from .workflow.bank import Bank as Bank
+from .workflow.checks import Check as Check
 from .workflow.comparison import compare as compare
 from .workflow.explanation import Explanation as Explanation
 from .workflow.explanation import explain as explain
@@ -27,11 +28,13 @@ from .workflow.interpretation import operation_curves as operation_curves
 from .workflow.interpretation import option_curves as option_curves
 from .workflow.known import bank as bank
 from .workflow.loading import load as load
+from .workflow.posterior import Posterior as Posterior
 from .workflow.prediction import predict as predict
 from .workflow.profiles import profile as profile
 from .workflow.recovery import Recovery as Recovery
 from .workflow.recovery import recovery as recovery
 from .workflow.result import Fit as Fit
+from .workflow.sampling import sample as sample
 from .workflow.simulation import simulate as simulate
 
 __version__: str

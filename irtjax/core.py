@@ -15,6 +15,7 @@ from irtjax.model.model import (
 )
 from irtjax.model.population import Population
 from irtjax.numerics.quadrature import Grid, gauss_hermite
+from irtjax.sampling import kernels
 
 __all__ = [
     "Grid",
@@ -25,6 +26,7 @@ __all__ = [
     "fit",
     "gauss_hermite",
     "information",
+    "kernels",
     "marginal_loglik",
     "posterior",
     "probabilities",

@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit stopped short of the exact maximum. The message names the remedy."""
+    """A fit fell short of the maximum, or chains have not mixed. The message names the remedy."""
 
 
 def listing(values: Iterable[object], most: int = 6) -> str:

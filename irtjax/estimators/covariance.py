@@ -112,13 +112,16 @@ def _invert(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return inverse / np.outer(scale, scale), np.diag(inverse) > _MOST_INFLATION
 
 
-def _by_blocks(solution: Solution) -> Covariance:
+def arrow_inverse(problem: Problem, solution: Solution) -> tuple[np.ndarray, ...]:
     """Each item's own observed information, and the uncertainty of the scale that all share."""
-    problem, arguments = solution.problem, (solution.vector, solution.grid)
+    arguments = solution.vector, solution.grid
     missing = solution.data.total(lambda chunks: missing_blocks(problem, *arguments, chunks))
-    blocks, loadings, corner = jax.device_get(
-        _arrow_inverse(problem, *arguments, solution.expected, missing)
-    )
+    return jax.device_get(_arrow_inverse(problem, *arguments, solution.expected, missing))
+
+
+def _by_blocks(solution: Solution) -> Covariance:
+    problem = solution.problem
+    blocks, loadings, corner = arrow_inverse(problem, solution)
     own, shared, population = problem.map.split(np.asarray(problem.map.free))
     loadings = -loadings
     loadings[..., : shared.size] += problem.map.design * shared

@@ -21,7 +21,7 @@ class Solution(NamedTuple):
     """Where a fit ended. `problem` includes any priors that were added on the way.
 
     `vector` is the last point evaluated; `reached`, and the `items` and `population` that it
-    stands for, include the small step from there.
+    stands for, include the small step from there. `distinct` is what `collapse` left of the data.
     """
 
     problem: Problem
@@ -30,6 +30,7 @@ class Solution(NamedTuple):
     items: Items
     population: Population
     grid: Grid
+    distinct: tuple[np.ndarray, np.ndarray | None]
     data: Shards
     expected: Expected
     loglik: float
@@ -68,6 +69,7 @@ def maximise(
         items=items,
         population=population,
         grid=run.nodes.grid,
+        distinct=run.distinct,
         data=run.data,
         expected=run.expected,
         loglik=loglik,

@@ -60,7 +60,8 @@ class Run:
             if hermite is None
             else HermiteNodes(hermite, state.population)
         )
-        self.data = Shards.of(*collapse(codes, weights, self._score_is_sufficient), totals)
+        self.distinct = collapse(codes, weights, self._score_is_sufficient)
+        self.data = Shards.of(*self.distinct, totals)
         n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
         self.tolerance = tolerance_for(n_persons)
         self.allowed_error = max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)

@@ -34,6 +34,10 @@ class Form(abc.ABC):
         """Any last step that involves the whole vector."""
         return reported
 
+    def slope_at(self, value: Array, params: Params, active: Array) -> Array:
+        """Each entry's factor in the Jacobian of the reported form."""
+        return jax.jvp(lambda x: self.report(x, params), (value,), (jnp.ones_like(value),))[1]
+
     def at_bound(self, value: np.ndarray) -> np.ndarray:
         """Whether an estimate is, for all purposes, at the end of the reported range."""
         return np.zeros(value.shape, bool)
@@ -94,6 +98,9 @@ class Shares(Positive):
 
     def normalise(self, reported: Array, active: Array) -> Array:
         return reported / jnp.maximum((reported * active).sum(), 1e-30)
+
+    def slope_at(self, value: Array, params: Params, active: Array) -> Array:
+        return self.normalise(self.report(value, params), active)
 
 
 @dataclass(frozen=True)

@@ -71,11 +71,16 @@ class Chunks:
 
     @classmethod
     def of(
-        cls, codes: np.ndarray, weights: np.ndarray, totals: np.ndarray, features: Features
+        cls,
+        codes: np.ndarray,
+        weights: np.ndarray,
+        totals: np.ndarray,
+        features: Features,
+        rows: int | None = None,
     ) -> "Chunks":
         """Lay out `[item, person]` categories on the device, in one of a few shapes."""
         n_items, n_persons = codes.shape
-        rows = features.chunk_rows
+        rows = rows or features.chunk_rows
         whole, rest = divmod(n_persons, rows)
         n_used = whole + (rest > 0)
         padded = _aligned_zeros((_round_up(max(n_used, FEWEST_ROWS // rows)), n_items, rows))
@@ -85,6 +90,25 @@ class Chunks:
         padded_weights.reshape(-1)[:n_persons] = weights
         on_device, device_weights = jax.device_put((padded, padded_weights))
         return cls(on_device, device_weights, features, totals, np.int32(n_used), np.int32(1))
+
+    @classmethod
+    def whole(
+        cls, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray, copies: int = 1
+    ) -> "Chunks":
+        """Unsharded, for work that is spread in another way. `copies` passes run at once."""
+        features, n_persons = Features.of(totals > 0, bool(codes.min() > MISSING)), codes.shape[1]
+        powers = (n_persons - 1).bit_length(), (4 * features.chunk_rows // copies).bit_length() - 1
+        rows = min(features.chunk_rows, max(256, 2 ** min(powers)))
+        return cls.of(
+            codes, np.ones(n_persons) if weights is None else weights, totals, features, rows
+        )
+
+    @classmethod
+    def by_person(
+        cls, codes: np.ndarray, counts: np.ndarray | None, totals: np.ndarray, copies: int = 1
+    ) -> "Chunks":
+        """The same with a column for each person that `counts` stand for."""
+        return cls.whole(expanded(codes, counts), None, totals, copies)
 
     @classmethod
     def traced(cls, codes: Array, weights: Array, n_categories: int) -> "Chunks":
@@ -107,32 +131,42 @@ class Chunks:
         """A sample of the chunks, with no copy and no new compilation."""
         return replace(self, stride=np.int32(stride))
 
-    def total(self, function: Callable[[Array, Array], Any]) -> Any:
-        """The sum over chunks of `function(codes, weights)`, kept at the weights' precision."""
+    def total(self, function: Callable[..., Any], key: Array | None = None) -> Any:
+        """The sum over chunks of `function(codes, weights)`, kept at the weights' precision.
+
+        With a random `key`, here and in `map`, one for each chunk is the last argument.
+        """
 
         def add(index: Array, total: Any) -> Any:
-            at = index * self.stride
-            return jax.tree.map(jnp.add, total, traced_once(self.codes[at], self.weights[at]))
+            return jax.tree.map(jnp.add, total, of_chunk(index * self.stride))
 
-        traced_once, shapes = self._prepare(function)
+        of_chunk, shapes = self._prepare(function, key)
         zeros = jax.tree.map(lambda each: jnp.zeros(each.shape, self.weights.dtype), shapes)
         return jax.lax.fori_loop(0, -(-self.n_used // self.stride), add, zeros)
 
-    def map(self, function: Callable[[Array], Any]) -> Any:
+    def map(self, function: Callable[..., Any], key: Array | None = None) -> Any:
         """`function(codes)` for every chunk, joined along its leading axis of persons."""
 
         def put(at: Array, results: Any) -> Any:
-            result = traced_once(self.codes[at], self.weights[at])
-            return jax.tree.map(lambda whole, part: whole.at[at].set(part), results, result)
+            return jax.tree.map(lambda whole, part: whole.at[at].set(part), results, of_chunk(at))
 
-        traced_once, shapes = self._prepare(lambda codes, _: function(codes))
+        of_chunk, shapes = self._prepare(lambda codes, _, *key: function(codes, *key), key)
         empty = jax.tree.map(lambda s: jnp.zeros((len(self.codes), *s.shape), s.dtype), shapes)
         results = jax.lax.fori_loop(0, self.n_used, put, empty)
         return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), results)
 
-    def _prepare(self, function: Callable[[Array, Array], Any]) -> tuple[Any, Any]:
+    def _prepare(self, function: Callable[..., Any], key: Array | None) -> tuple[Any, Any]:
         traced_once = jax.jit(function)
-        return traced_once, traced_once.eval_shape(self.codes[0], self.weights[0])
+
+        def arguments(at: Any) -> tuple:
+            keys = () if key is None else (jax.random.fold_in(key, at),)
+            return self.codes[at], self.weights[at], *keys
+
+        return lambda at: traced_once(*arguments(at)), traced_once.eval_shape(*arguments(0))
+
+
+def expanded(codes: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
+    return codes if counts is None else codes.repeat(counts.round().astype(int), axis=1)
 
 
 def _round_up(n_chunks: int) -> int:

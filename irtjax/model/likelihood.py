@@ -93,6 +93,12 @@ def normalise(log_joint: Float[Array, "node person"]) -> tuple[Array, Array]:
     return scaled * (1 / total), peak + jnp.log(total)
 
 
+def draw_nodes(key: Array, posterior: Float[Array, "node person"]) -> Int[Array, " person"]:
+    ladder = posterior.cumsum(axis=0)
+    uniform = jax.random.uniform(key, ladder.shape[1:], ladder.dtype) * ladder[-1]
+    return (ladder[:-1] <= uniform).sum(axis=0, dtype=jnp.int32)
+
+
 class Expected(NamedTuple):
     """The log-likelihood and its gradient with respect to the table.
 
@@ -106,18 +112,24 @@ class Expected(NamedTuple):
 
 
 @program
-def expect(table: Table, data: Chunks, like: Any) -> Expected:
-    """One pass over the data, with each chunk computed in the dtype of `like`."""
+def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> Expected:
+    """One pass over the data, with each chunk computed in the dtype of `like`.
+
+    With a random `key`, each person counts at one node, which is drawn from their posterior.
+    """
     (terms, constant), pull_back = jax.vjp(lambda table: joint_terms(table, data), table)
     working = jax.tree.map(lambda each: each.astype(like.dtype), terms)
 
-    def chunk(codes: Array, weights: Array) -> tuple[Array, Terms]:
+    def chunk(codes: Array, weights: Array, key: Array | None = None) -> tuple[Array, Terms]:
         log_joint, spread = jax.vjp(
             lambda t: t.at_nodes(data.features, codes, table.theta), working
         )
         posterior, loglik = normalise(log_joint)
+        if key is not None:
+            nodes = draw_nodes(key, posterior)
+            posterior = jax.nn.one_hot(nodes, len(posterior), dtype=like.dtype, axis=0)
         return (weights * loglik).sum(), spread(posterior * weights.astype(like.dtype))[0]
 
-    loglik, gradient = data.total(chunk)
+    loglik, gradient = data.total(chunk, key)
     (counts,) = pull_back((gradient, jnp.ones_like(constant)))
     return Expected(loglik + constant, counts.log_prob, counts.log_weights)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,15 +24,17 @@ LOG_SD_PRIOR = Normal(0.0, 1.0)
 
 @pytree
 class Priors:
-    """Densities by quantity, or None for those that the families declare.
+    """Densities by quantity, or None. A parameter that has none has the one that it declares.
 
-    The weights are traced, so a prior can be turned on for one item with no new compilation.
+    The weights are traced, so a prior can be turned on for one item with no new compilation. With
+    `jacobian`, a prior on a reported form is carried over to the scale of estimation.
     """
 
     densities: dict[str, Prior] | None
     weights: Float[Array | np.ndarray, "item own"]
     effect_weights: Float[Array | np.ndarray, " effect"]
     log_sd_weight: Float[Array | np.ndarray, ""]
+    jacobian: bool = eqx.field(static=True, default=False)
 
     @classmethod
     def of(cls, items: Items, parameter_map: ParameterMap, priors: object) -> "Priors":
@@ -69,10 +72,12 @@ class Priors:
 
     def on(self, parameter: Parameter) -> list[tuple[Prior, bool]]:
         """The densities on a parameter, each with whether it is of the reported form."""
-        if self.densities is None:
-            return [(parameter.prior, parameter.form is None)]
-        names = {parameter.name: False, parameter.reported_name: True}
-        return [(self.densities[name], names[name]) for name in names if name in self.densities]
+        names, given = {parameter.name: False, parameter.reported_name: True}, self.densities or {}
+        named = [(given[name], names[name]) for name in names if name in given]
+        return named or [(parameter.prior, parameter.form is None)]
+
+    def of_report(self, parameter: Parameter) -> bool:
+        return parameter.reported_name in (self.densities or {})
 
 
 def prior_weights(items: Items, parameter_map: ParameterMap) -> np.ndarray:
@@ -135,6 +140,20 @@ class Problem:
         )
         return replace(self, priors=priors)
 
+    def proper(self) -> "Problem":
+        """With a prior on every free parameter, as a density of the flat vector."""
+        items, given = self.items, self.priors.densities
+        declared = [p for block in items.blocks for p in block.family.parameters]
+        reported = any(p.form and p.reported_name in (given or {}) for p in declared)
+        priors = Priors(
+            given,
+            prior_weights(items, self.map),
+            effect_weights(self.map, self.map.moving()),
+            np.asarray(self.map.free[-1], float),
+            jacobian=reported or self.map.as_reported is not None,
+        )
+        return replace(self, priors=priors)
+
     def with_priors(self) -> np.ndarray:
         """Which of the items' slots have a prior, of their own or through effects."""
         through = self.map.design[..., self.map.n_ties :] * self.priors.effect_weights
@@ -144,10 +163,10 @@ class Problem:
         return bool(self.with_priors().any() or self.priors.log_sd_weight)
 
     def log_prior(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Array:
-        return _log_density(self._of_item(settle(item, vector, flags), weights))
+        return _log_density(self._of_item(item, vector, flags, weights))
 
     def penalty(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Penalty:
-        return Penalty.of(lambda v: self._of_item(settle(item, v, flags), weights), vector)
+        return Penalty.of(lambda v: self._of_item(item, v, flags, weights), vector)
 
     def border(self, vector: Any) -> Any:
         """The end of a flat vector: the shared values and the population's."""
@@ -159,23 +178,51 @@ class Problem:
     def border_penalty(self, border: Array) -> Penalty:
         return Penalty.of(self._of_border, border)
 
-    def _of_item(self, item: Block, weights: Array) -> Quantities:
-        return [
-            _weighted(
-                prior, weights[at], (p.report if reported else p.value)(item.params, item.constants)
-            )
-            for p, at in item.slots()
-            if p.per != "operation"
-            for prior, reported in self.priors.on(p)
-        ]
+    def _of_item(
+        self, item: Block, vector: Array, flags: Array | None, weights: Array
+    ) -> Quantities:
+        item, found = settle(item, vector, flags), []
+        for p, at in (slot for slot in item.slots() if slot[0].per != "operation"):
+            value, reported = (f(item.params, item.constants) for f in (p.value, p.report))
+            found += self._of_parameter(p, weights[at], value, reported)
+            if self.priors.jacobian and p.form:
+                held = flags[at] if flags is not None and p.form.needs else False
+                power = weights[at] * (1.0 * self.priors.of_report(p) - held)
+                slope = p.form.slope_at(value, item.params, p.active(item.constants))
+                found.append((_JACOBIAN, power, jnp.where(power != 0, slope, 1)))
+        return found
 
     def _of_border(self, border: Array) -> Quantities:
         effects, found = self.map.effects(border), []
         for p, at in self.map.runs():
-            for prior, reported in self.priors.on(p):
-                x = p.form.report(effects[at], {}) if reported and p.form else effects[at]
-                found.append(_weighted(prior, self.priors.effect_weights[at], x))
+            weights, value = jnp.asarray(self.priors.effect_weights[at]), effects[at]
+            found += self._of_parameter(
+                p, weights, value, p.form.report(value, {}) if p.form else value
+            )
+            if self.priors.jacobian and p.form and self.priors.of_report(p):
+                found.append((_JACOBIAN, weights, p.form.slope_at(value, {}, weights > 0)))
         return [*found, _weighted(LOG_SD_PRIOR, self.priors.log_sd_weight, border[-1:])]
+
+    def _of_parameter(
+        self, p: Parameter, weights: Any, value: Array, reported: Array
+    ) -> Quantities:
+        return [
+            _weighted(prior, weights, reported if of_report else value)
+            for prior, of_report in self.priors.on(p)
+        ]
+
+
+class _Jacobian(Prior):
+    """The factor that a change of variable adds to a density, given its derivative."""
+
+    def log_density(self, x: Array) -> Array:
+        return jnp.log(abs(x))
+
+    def precision(self, x: Array) -> Array:
+        return jnp.zeros_like(x)
+
+
+_JACOBIAN = _Jacobian()
 
 
 def _weighted(prior: Prior, weights: Any, x: Array) -> tuple[Prior, Array, Array]:

@@ -7,6 +7,8 @@ from jaxtyping import Array
 
 from irtjax.model.items import Block, Items
 from irtjax.model.parameter_map import Effects
+from irtjax.model.population import Population
+from irtjax.model.problem import Problem
 from irtjax.numerics.programs import program
 
 Differentiated = tuple[Array, Array]
@@ -17,16 +19,31 @@ def report(items: Items) -> list[tuple[Differentiated, dict[str, Differentiated]
     """For each block, its items' reported vectors and their derived quantities."""
 
     def for_item(item: Block) -> tuple:
-        def quantities(vector: Array) -> tuple:
-            moved = item.with_vector(vector)
-            derived = item.family.derived(moved.params, item.constants)
-            found = moved.reported(), {name: jnp.asarray(v, float) for name, v in derived.items()}
-            return found, found
-
-        jacobians, values = jax.jacfwd(quantities, has_aux=True)(item.vector())
+        jacobians, values = jax.jacfwd(
+            lambda vector: (_quantities(item.with_vector(vector)),) * 2, has_aux=True
+        )(item.vector())
         return jax.tree.map(lambda *pair: pair, values, jacobians)
 
     return [jax.vmap(for_item)(block) for block in items.blocks]
+
+
+@program
+def report_draws(problem: Problem, vectors: Array) -> tuple[list, Array, Population]:
+    """The values alone of `report` and `report_effects`, and the population, for each vector."""
+
+    def one(vector: Array) -> tuple:
+        items, population = problem.model_at(vector)
+        effects = problem.map.effects(vector)
+        if problem.map.kinds:
+            effects = report_effects(Effects(problem.map.kinds, None), effects)[0]
+        return [jax.vmap(_quantities)(block) for block in items.blocks], effects, population
+
+    return jax.vmap(one)(vectors)
+
+
+def _quantities(item: Block) -> tuple[Array, dict[str, Array]]:
+    derived = item.family.derived(item.params, item.constants)
+    return item.reported(), {name: jnp.asarray(value, float) for name, value in derived.items()}
 
 
 @program

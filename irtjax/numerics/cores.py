@@ -17,6 +17,12 @@ def n_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def workers() -> list[jax.Device]:
+    """A device for each program that can run at once. A lone CPU device is there for each core."""
+    devices = jax.local_devices()
+    return devices if len(devices) > 1 else devices * n_cores()
+
+
 def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
     """The first in this thread and the rest in the pool."""
     rest = [_pool().submit(function, argument) for argument in arguments[1:]]
@@ -35,4 +41,4 @@ def in_order(function: Callable[[Any], Any], arguments: Any) -> Iterator[Any]:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_cores(), thread_name_prefix="irtjax")
+    return ThreadPoolExecutor(max(n_cores(), len(workers())), thread_name_prefix="irtjax")

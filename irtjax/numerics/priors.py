@@ -15,7 +15,7 @@ _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 class Prior(eqx.Module):
-    """A density for one named quantity of an item. No Jacobian term is added."""
+    """A density for one named quantity of an item. A fit adds no Jacobian term; a sampler does."""
 
     @abc.abstractmethod
     def log_density(self, x: Array) -> Array:

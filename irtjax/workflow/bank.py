@@ -101,12 +101,15 @@ class Bank:
                 calibration. By default they are refused.
             reading: `items`, `id`, `missing`, `omitted` and `header`, as in `irtjax.read`.
         """
-        record = self.record
-        responses = read_with(
-            record.codebook, self._own_data() if data is None else data, **reading
-        )
+        record, responses = self.record, self.responses(data, **reading)
         return scoring.score(
             record.items, record.population, record.categories, responses, method, unseen
+        )
+
+    def responses(self, data: Any = None, **reading: Any) -> Responses:
+        """`data` as the bank reads them, with its items, codes and key."""
+        return read_with(
+            self.record.codebook, self._own_data() if data is None else data, **reading
         )
 
     def probabilities(self, theta: Any) -> pd.DataFrame:

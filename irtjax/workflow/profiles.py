@@ -10,14 +10,12 @@ from irtjax.analysis.profile import Profile
 from irtjax.data.labels import label, positions
 from irtjax.errors import InputError, listing, unknown
 from irtjax.estimators.covariance import DENSE_LIMIT, fits_densely
-from irtjax.estimators.run import Observations
 from irtjax.families.parameter import Form, Parameter
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.bank import abilities
 from irtjax.workflow.components import level_key
 from irtjax.workflow.result import Fit, Origin
-from irtjax.workflow.specify import categorise
 
 _POINTS = 25
 
@@ -58,7 +56,7 @@ def profile(
     """
     if not isinstance(fit, Fit):
         raise InputError("A profile needs a result of irtjax.fit.")
-    origin, data = fit.evidence("A profile")
+    origin, _ = fit.evidence("A profile")
     if refit and origin.held.has_priors() and not fits_densely(origin.held):
         raise InputError(f"With priors and over {DENSE_LIMIT:,} parameters, pass refit=False.")
     effects = fit.record.components.labels if fit.record.components else []
@@ -80,9 +78,7 @@ def profile(
     stretch = (inward(values + step) - inward(values - step)) / (2 * step)
     if not np.isfinite(stretch).all():
         raise InputError(f"{parameter} cannot be {listing(values[~np.isfinite(stretch)])}.")
-    codes = categorise(data, fit.record.categories)
-    observations = Observations.of(codes, data.counts, problem.items.n_categories)
-    heights = Profile(problem, vector, slot, observations, refit).heights(inward(values))
+    heights = Profile(problem, vector, slot, fit.observations(), refit).heights(inward(values))
     table = pd.DataFrame(heights, pd.Index(values, name=parameter))
     table[["d_loglik", "d_log_posterior"]] *= stretch[:, None]
     return table

@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _PATIENCE = 2.0  # seconds
@@ -32,6 +33,11 @@ class ProgressBar:
             self._first = max(self._first, left, 1e-9)
             self._done = max(self._done, 1 - left / self._first)
         self.show(self._done, f"Pass {n_passes}, log-likelihood {loglik:.2f}")
+
+    def over(self, values: Iterable[Any], count: int, text: str) -> Iterator[Any]:
+        for done, value in enumerate(values, 1):
+            self.show(done / count, text)
+            yield value
 
     def show(self, done: float, text: str) -> None:
         if time.monotonic() < self._from:

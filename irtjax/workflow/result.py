@@ -10,10 +10,12 @@ import pandas as pd
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.estimators.covariance import DENSE_LIMIT, Joint
+from irtjax.estimators.run import Observations
 from irtjax.model.problem import Problem
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.joint import joint_table
 from irtjax.workflow.record import Record
+from irtjax.workflow.specify import categorise
 from irtjax.workflow.summary import summary_text
 
 
@@ -82,6 +84,12 @@ class Fit(Bank):
         if self.origin is None or self.data is None:
             raise InputError(f"{purpose} needs the fit itself, not a saved bank. Fit it again.")
         return self.origin, self.data
+
+    def observations(self) -> Observations:
+        """Its data as the estimators see them."""
+        data = self._own_data()
+        codes = categorise(data, self.record.categories)
+        return Observations.of(codes, data.counts, self.record.items.n_categories)
 
     def _own_data(self) -> Responses:
         return super()._own_data() if self.data is None else self.data

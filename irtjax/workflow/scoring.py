@@ -37,17 +37,26 @@ def score(
     name = str(method).lower().replace("_", "-")
     if name not in METHODS:
         raise unknown("scoring method", method, METHODS)
+    codes = known_codes(data, table, unseen)
+    if name not in _BY_PATTERN:
+        return score_table(data, codes, *summed_score_eap(items, population, codes))
+    # The totals only set the layout here, and the bank's own keep it the same for all data.
+    shards = Shards.of(codes, None, items.mask().astype(float))
+    return score_table(data, codes, *_BY_PATTERN[name](items, population, shards))
+
+
+def known_codes(data: Responses, table: np.ndarray, unseen: str) -> np.ndarray:
+    """`[item, person]` categories, with those that the bank lacks treated as `unseen` says."""
     if unseen not in ("refuse", "missing"):
         raise unknown("value of unseen=", unseen, ("refuse", "missing"))
     if unseen == "refuse":
         _refuse_unseen(data, table)
-    codes = categorise(data, table)
-    if name in _BY_PATTERN:
-        # The totals only set the layout here, and the bank's own keep it the same for all data.
-        shards = Shards.of(codes, None, items.mask().astype(float))
-        theta, se = _BY_PATTERN[name](items, population, shards)
-    else:
-        theta, se = summed_score_eap(items, population, codes)
+    return categorise(data, table)
+
+
+def score_table(
+    data: Responses, codes: np.ndarray, theta: np.ndarray, se: np.ndarray
+) -> pd.DataFrame:
     n = np.full(len(data), len(codes))
     if codes.min() == MISSING:
         n = (codes != MISSING).sum(axis=0, dtype=np.int32).astype(int)

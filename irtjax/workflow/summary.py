@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -41,10 +41,13 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         lines += ["", "Items that need a look"]
         lines += [f"  {name!s:{width}}  {status}" for name, status in flagged[:_MOST_ROWS].items()]
         lines += [f"  and {len(flagged) - _MOST_ROWS:,} more"] * (len(flagged) > _MOST_ROWS)
-    if statistics.notes:
-        lines += ["", "Notes"]
-        for note in statistics.notes:
-            lines += textwrap.wrap(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+    return screen(lines, statistics.notes)
+
+
+def screen(lines: list[str], notes: Sequence[str]) -> str:
+    lines = lines + ["", "Notes"] * bool(notes)
+    for note in notes:
+        lines += textwrap.wrap(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
     return "\n".join(map(printable, "\n".join(lines).split("\n")))
 
 

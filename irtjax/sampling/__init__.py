@@ -1,0 +1,1 @@
+"""Markov chains on the marginal posterior of the item parameters."""

@@ -1,0 +1,36 @@
+"""Making a fit again from a saved bank and the data that calibrated it."""
+
+from dataclasses import replace
+from typing import Any
+
+from irtjax.errors import InputError
+from irtjax.workflow.bank import Bank
+from irtjax.workflow.fitting import fit
+from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.result import Fit
+
+
+def with_data(source: Any, data: Any, purpose: str) -> Fit:
+    """A bank does not record priors or constraints, so only a fit at the defaults can be redone."""
+    bank = load(source) if is_bank_file(source) else source
+    if not isinstance(bank, Bank):
+        raise InputError(f"{purpose} needs a result of irtjax.fit, not {type(source).__name__}.")
+    if isinstance(bank, Fit) and bank.origin is not None:
+        if data is not None and data is not bank.data:
+            raise InputError("A fit keeps its own data. For other data=, fit those.")
+        return bank
+    if data is None:
+        raise InputError(f"{purpose} needs responses, and a bank holds none. Pass them as data=.")
+    record = bank.record
+    families = dict(zip(record.codebook.names, record.families, strict=True))
+    if record.components is not None:
+        part = record.components.family
+        whole = replace(part, structure=bank.structure)
+        families = {name: whole if each == part else each for name, each in families.items()}
+    again = fit(bank.responses(data), families, start=bank, se=False)
+    if isinstance(bank, Fit) and abs(again.log_posterior - bank.log_posterior) > 0.1:
+        raise InputError(
+            "The bank was calibrated on other data, or with priors=, fixed= or equal=, which it "
+            "does not record. Fit these data with the options that you want, and pass that fit."
+        )
+    return again
