@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow lint benchmark
 
 demo: $(BIN)/irtjax
 	$(BIN)/irtjax fit examples/exam.csv --key examples/exam.key.csv --omitted - --out results
 
 test: .venv/dev-tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/dev-tools
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/dev-tools
 	$(BIN)/ruff check .

@@ -11,8 +11,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.entrants import HERE, python_entrants, r_entrants
+from benchmarks.entrants import HERE, failure_of, python_entrants, r_entrants
 from benchmarks.exact import Likelihood
+from benchmarks.sampling import compare_samplers
 from benchmarks.workloads import WORKLOADS, simulate
 
 COLUMNS = f"  {'':20}{'first s':>9}{'second s':>10}{'peak MB':>9}{'shortfall':>11}"
@@ -51,10 +52,12 @@ def main(names, seed, scale, peers, add, repeats, timeout):
     entrants += r_entrants() if peers == "all" else []
     for name in names or WORKLOADS:
         workload = WORKLOADS[name]._replace(persons=round(WORKLOADS[name].persons * scale))
-        print(
-            f"\n{name}: {workload.model}, {workload.persons:,} x {workload.items:,}\n{COLUMNS}",
-            flush=True,
-        )
+        print(f"\n{name}: {workload.model}, {workload.persons:,} x {workload.items:,}")
+        if workload.task == "sample":
+            options = peers != "none", device[:3] != "cpu", timeout
+            compare_samplers(workload, simulate(workload, seed), *options)
+            continue
+        print(COLUMNS, flush=True)
         able = [e for e in entrants if _model_for(e, workload) and workload.task in e.tasks]
         _compare(workload, simulate(workload, seed), able, repeats, timeout)
 
@@ -97,25 +100,8 @@ def _compare(workload, responses, entrants, repeats, timeout):
 def _time(entrant, workload, repeats, folder, timeout):
     """What the worker measured, or why there is nothing."""
     command = entrant.command(_model_for(entrant, workload), workload.task, repeats, folder)
-    # These pin OpenBLAS to old kernels, which would slow the peers that use it.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    }
-    try:
-        done = subprocess.run(
-            command,
-            cwd=HERE.parent,
-            env=environment,
-            capture_output=True,
-            text=True,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        return f"  stopped after {timeout} s"
-    if done.returncode:
-        return f"  failed: {(done.stderr.strip().splitlines() or ['no message'])[-1]}"
+    if failure := failure_of(command, timeout):
+        return failure
     run = json.loads(Path(folder, "outcome.json").read_text())
     return run | {
         "estimates": {name: np.array(values) for name, values in run["estimates"].items()}

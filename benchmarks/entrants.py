@@ -1,6 +1,7 @@
 """The programs in a run, and the environments that the peers are installed into."""
 
 import inspect
+import os
 import runpy
 import shutil
 import subprocess
@@ -31,7 +32,7 @@ def python_entrants(file, with_peers, on_gpu):
             inspect.isclass(program) and hasattr(program, "name") and hasattr(program, "is_peer")
         ):
             continue
-        python = sys.executable if not program.is_peer else with_peers and _peer_python(on_gpu)
+        python = sys.executable if not program.is_peer else with_peers and peer_python(on_gpu)
         if not python or program.__module__ == Program.__module__:
             continue
 
@@ -71,13 +72,37 @@ def r_entrants():
         yield Entrant(f"R {package}", models, ("fit",), command)
 
 
+def failure_of(command, timeout):
+    """Run a worker, and say why it has no result, if it has none."""
+    # These pin OpenBLAS to old kernels, which would slow the peers that use it.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    }
+    try:
+        done = subprocess.run(
+            command,
+            cwd=HERE.parent,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        return f"  stopped after {timeout} s"
+    if done.returncode:
+        return f"  failed: {(done.stderr.strip().splitlines() or ['no message'])[-1]}"
+    return None
+
+
 @cache
-def _peer_python(on_gpu):
+def peer_python(on_gpu):
     python = PEERS / "python" / "bin" / "python"
-    if _succeeds([python, "-c", "import mirt, theta"]):
+    if _succeeds([python, "-c", "import mirt, numpyro, theta"]):
         return python
-    print("Installing theta-irt and mirt from PyPI", file=sys.stderr)
-    packages = ["theta-irt[cuda]" if on_gpu else "theta-irt", "mirt"]
+    print("Installing theta-irt, mirt and numpyro from PyPI", file=sys.stderr)
+    packages = ["theta-irt[cuda]" if on_gpu else "theta-irt", "mirt", "numpyro"]
     made = _succeeds([sys.executable, "-m", "venv", python.parents[1]])
     if made and _succeeds([python, "-m", "pip", "install", *packages]):
         return python

@@ -9,15 +9,15 @@ from benchmarks.exact import probabilities
 
 
 class Workload(NamedTuple):
-    """`task` is `fit` (standard errors off), `se` (those alone), `eap`, `wle`, or `recovery`
-    (100 samples, simulated and refitted; `recovery_se` with their errors). `against` is the model
-    that peers fit, where they lack this one.
+    """`task` is `fit` (standard errors off), `se` (those alone), `eap`, `wle`, `sample`, or
+    `recovery` (100 samples, simulated and refitted; `recovery_se` with their errors). `against` is
+    the model that peers fit, where they lack this one.
     """
 
     model: str
     persons: int
     items: int
-    target: float
+    target: float | str
     categories: int = 2
     booklets: int = 1
     task: str = "fit"
@@ -39,6 +39,8 @@ WORKLOADS = {
     "distractor": Workload("distractor", 20_000, 50, target=10, categories=5, against="nominal"),
     "recovery": Workload("2pl", 1_000, 20, target=5, task="recovery"),
     "recovery-se": Workload("2pl", 1_000, 20, target=5, task="recovery_se"),
+    "mcmc-2pl": Workload("2pl", 2_000, 30, target="10 and 30", task="sample"),
+    "mcmc-3pl": Workload("3pl", 2_000, 30, target="5 after warm-up", task="sample"),
 }
 
 

@@ -69,3 +69,10 @@ print(f"\nPredicted shares of the options are off by {off.mean():.3f} on average
 scores = predicted.score(answers[new])
 agreement = scores["theta"].corr(best.score()["theta"])
 print(f"Scores on the new items correlate {agreement:.2f} with those on the other 40.")
+
+print("\n6. Posterior predictive checks, without and with the interactions")
+checks = {}
+for name in ("componential", "interactions"):
+    posterior = irtjax.sample(fits[name], seed=0)
+    checks[name] = posterior.check()
+    print(f"\n{posterior}\n{checks[name]}")

@@ -64,7 +64,7 @@ class Residuals(NamedTuple):
         return cls(observed.mean(axis=0), replicated.mean(axis=0), roots.p, roots.z(0), used, False)
 
     @property
-    def flags(self) -> np.ndarray:
+    def flag(self) -> np.ndarray:
         """A few hundred replicates cannot give the small p that many tests call for; z can."""
         share = _FALSE_ALARMS / max(self.used.sum(), 1) / (1 + self.signed)
         high = (self.p <= _RARE) & (self.z > -ndtri(share))

@@ -10,12 +10,16 @@ from irtjax.cli.interpret import interpret
 from irtjax.cli.predict import predict
 from irtjax.cli.profile import profile
 from irtjax.cli.recovery import recovery
+from irtjax.cli.sample import sample
 from irtjax.cli.score import score
 from irtjax.cli.simulate import simulate
 
 
 @click.group(
-    commands=[fit, score, simulate, compare, recovery, predict, explain, interpret, profile],
+    commands=[
+        *(fit, score, sample, simulate, compare, recovery),
+        *(predict, explain, interpret, profile),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(irtjax.__version__)
@@ -23,5 +27,5 @@ def main() -> None:
     """Item response theory: from raw responses to item parameters and scores.
 
     Results go to stdout and messages to stderr. The exit code is 0 when done, 2 for bad input and
-    3 if a fit has not converged.
+    3 if a fit has not converged or chains have not mixed.
     """

@@ -20,6 +20,10 @@ class Mixing(NamedTuple):
     ess_bulk: np.ndarray
     ess_tail: np.ndarray
 
+    @property
+    def least_ess(self) -> float:
+        return np.minimum(self.ess_bulk, self.ess_tail).min()
+
 
 def mixing(draws: np.ndarray) -> Mixing:
     """From `[chain, draw, quantity]`. Each chain is split in two, so one chain will do."""

@@ -28,6 +28,7 @@ MOST_ERROR = 0.03  # the SD over the draws of the grid's error in the log-likeli
 _ALL_SINGLE, _PASSES_SINGLE = 200_000, 1_500_000  # responses
 _COUNTS = (32, *NODE_COUNTS)
 _CHECKED_DRAWS = 48
+_CAREFUL = 0.93  # the acceptance rate past which shorter steps gain nothing
 _CALL_CELLS = 2e9  # responses x nodes x evaluations in one call, so that Ctrl-C works
 
 Report = Callable[[float, str], None]
@@ -71,7 +72,7 @@ def have_mixed(mixing: Mixing) -> np.ndarray:
 
 def could_thin(mixing: Mixing, n_kept: int) -> bool:
     """Whether the draws are correlated enough that longer gaps between them would help."""
-    return not np.minimum(mixing.ess_bulk, mixing.ess_tail).min() > 0.6 * n_kept
+    return not mixing.least_ess > 0.6 * n_kept
 
 
 class Sampling:
@@ -118,11 +119,15 @@ class Sampling:
                 kept = []
                 continue
             vectors = chains.normal.vector(z)
-            if plan.thin or not self._goes_on(measure(vectors), thin):
+            mixing = measure(vectors)
+            if plan.thin or not self._goes_on(mixing, thin):
                 break
             thin, kept = 2 * thin, [(z[:, ::-2][:, ::-1], log_density[:, ::-2][:, ::-1])]
-        if plan.thin:
-            measure(vectors)
+            if plan.sampler.uses_gradient and self._acceptance.min() < _CAREFUL:
+                # Trajectories that mix slowly are mostly kept out of, or held in, a narrow region.
+                # If a chain was held for long, all so far counts as warm-up.
+                self._tuning = self._tuning._replace(step=0.65 * self._tuning.step)
+                kept *= bool(mixing.least_ess > LEAST_ESS / 4)
         seconds = {"warmup": warm - self._started, "sampling": time.perf_counter() - warm}
         rule = self._stretch, self._n_nodes, self._error
         return Draws(
@@ -156,7 +161,7 @@ class Sampling:
 
     def _goes_on(self, mixing: Mixing, thin: int) -> bool:
         """Not if the effective size shows that the work allowed would not be enough."""
-        plan, least = self._plan, np.minimum(mixing.ess_bulk, mixing.ess_tail).min()
+        plan, least = self._plan, mixing.least_ess
         room, n_kept = plan.sampler.patience / (thin * self._evaluations), plan.chains * plan.draws
         hopeless = room < 2 or (room <= 4 and least * room < min(LEAST_ESS, n_kept) / 8)
         return not (have_mixed(mixing).all() or hopeless) and could_thin(mixing, n_kept)

@@ -27,15 +27,17 @@ class Tuning(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler(abc.ABC):
-    """Attributes:
-    acceptance: The rate that warm-up tunes the step for.
-    warmup: The default number of iterations of warm-up.
-    patience: The most evaluations of the likelihood that are spent on one kept draw.
+    """A kernel, with its settings.
+
+    Attributes:
+        acceptance: The rate that warm-up tunes the step for.
+        warmup: The default number of iterations of warm-up.
+        patience: The most evaluations of the likelihood that are spent on one kept draw.
     """
 
     acceptance: ClassVar[float]
     warmup: ClassVar[int]
-    patience: ClassVar[int] = 512
+    patience: ClassVar[int] = 1024
     uses_gradient: ClassVar[bool] = False
     longest_step: ClassVar[float] = np.inf
 
@@ -85,7 +87,7 @@ class CrankNicolson(Sampler):
 
 @jax.tree_util.register_static
 class Hamiltonian(Sampler):
-    acceptance, warmup, uses_gradient, longest_step = 0.8, 300, True, 2.1
+    acceptance, warmup, uses_gradient, longest_step = 0.85, 300, True, 2.1
 
     def step(
         self, key: Array, state: State, target: Target, normal: Approximation, tuning: Tuning

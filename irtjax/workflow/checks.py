@@ -131,17 +131,18 @@ def check(
         name: _table(each, index(name, *np.nonzero(each.used))) for name, each in found.items()
     }
     notes = [f"With over {_MOST_PAIRED} items, pairs are checked only among those named in pairs=."]
+    unpaired = pairs is None and len(names) > _MOST_PAIRED
     return Check(
         **tables,
         own=own,
         groups=ranges,
         replicates=count,
-        notes=notes * (pairs is None and len(names) > _MOST_PAIRED),
+        notes=notes * unpaired,
     )
 
 
 def _table(found: Residuals, index: pd.Index) -> pd.DataFrame:
-    columns = dict(zip(found._fields[:4], found, strict=False)) | {"flag": found.flags}
+    columns = {name: getattr(found, name) for name in ("observed", "expected", "p", "z", "flag")}
     return pd.DataFrame({name: column[found.used] for name, column in columns.items()}, index)
 
 

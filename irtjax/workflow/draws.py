@@ -54,6 +54,9 @@ class ReportedDraws:
         self.mixing = mixing(self.varying())
         return self.mixing
 
+    def names(self) -> list[str]:
+        return [f"{name}[{' '.join(map(str, rest)).strip()}]" for name, *rest in self.index]
+
     def varying(self) -> np.ndarray:
         """`[chain, draw, row of index]`."""
         rows = [

@@ -59,6 +59,13 @@ class Posterior:
         columns |= {"median": median, "lower": lower, "upper": upper}
         return pd.DataFrame(columns | self._reported.mixing._asdict(), self._reported.index)
 
+    def to_frame(self) -> pd.DataFrame:
+        """By chain and draw, with a column such as `a[Q1]` for each row of the summary."""
+        self._warn_unless_converged()
+        values = self._reported.varying()
+        index = pd.MultiIndex.from_product(map(range, values.shape[:2]), names=["chain", "draw"])
+        return pd.DataFrame(values.reshape(len(index), -1), index, self._reported.names())
+
     def score(
         self, data: Any = None, *, draws: int = 200, unseen: str = "refuse", **reading: Any
     ) -> pd.DataFrame:

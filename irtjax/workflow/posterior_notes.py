@@ -44,11 +44,11 @@ def shortfall(kernel: str, plan: Plan, found: Draws, reported: ReportedDraws) ->
     mixing, notes = reported.mixing, []
     if not (mixed := have_mixed(mixing)).all():
         worst = [at for at in np.argsort(-np.nan_to_num(mixing.rhat, nan=np.inf)) if not mixed[at]]
-        names = listing((" ".join(map(str, reported.index[at])).strip() for at in worst), 3)
+        names = listing(np.array(reported.names())[worst], 3)
         notes.append(
             f"The chains have not mixed, so these draws are not the posterior. R-hat reaches "
             f"{mixing.rhat.max():.3f} and the effective sample size falls to "
-            f"{np.minimum(mixing.ess_bulk, mixing.ess_tail).min():.0f}; they must be under "
+            f"{mixing.least_ess:.0f}; they must be under "
             f"{MOST_RHAT} and over {LEAST_ESS}. The worst are {names}. "
             + _remedy(kernel, plan, reported)
         )
