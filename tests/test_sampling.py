@@ -155,6 +155,14 @@ def test_a_seed_reproduces_a_run(fit, posterior):
     assert len(np.unique(posterior.draws["a"][:, -1, 0])) == 4
 
 
+def test_weak_data_do_not_reverse_the_scale():
+    noise = np.random.default_rng(3).integers(2, size=(25, BINARY.shape[1]))
+    fit = irtjax.fit(np.where(np.arange(noise.shape[1]) < 2, BINARY[:25], noise))
+    posterior = irtjax.sample(fit, seed=0)
+    agreement = posterior.draws["a"] @ np.median(posterior.draws["a"], axis=(0, 1))
+    assert posterior.converged and (agreement > 0).mean() > 0.97
+
+
 def test_scores_and_waic_average_over_the_draws(posterior):
     a, b = (posterior.draws[name].reshape(4000, -1)[::200] for name in "ab")
     tables = [pd.DataFrame({"model": "2pl", "a": x, "b": y}) for x, y in zip(a, b, strict=True)]

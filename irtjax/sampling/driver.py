@@ -12,6 +12,7 @@ from irtjax.estimators.em import EM
 from irtjax.estimators.run import Observations
 from irtjax.model.chunks import Chunks
 from irtjax.model.grids import NODE_COUNTS, need_for_integrals
+from irtjax.model.likelihood import tabulate
 from irtjax.model.problem import Problem
 from irtjax.numerics.mixing import Mixing
 from irtjax.numerics.quadrature import Grid, Stretch, fewest_nodes
@@ -19,7 +20,7 @@ from irtjax.sampling.approximation import Approximation
 from irtjax.sampling.chains import BATCH, Chains
 from irtjax.sampling.gibbs import Gibbs
 from irtjax.sampling.samplers import Sampler
-from irtjax.sampling.target import Target
+from irtjax.sampling.target import Target, direction_of
 from irtjax.sampling.warmup import start, warm_up
 
 MOST_RHAT, LEAST_ESS = 1.01, 400
@@ -102,7 +103,10 @@ class Sampling:
             chunks = Chunks.whole(*mode.distinct, data.totals, plan.chains)
         self._cells = int(chunks.n_used) * chunks.codes.shape[-1] * data.totals.size
         like = np.zeros((), np.float32 if data.totals.sum() < _PASSES_SINGLE else float)
-        target = Target(problem, self._stretch.grid(self._n_nodes), jax.device_get(chunks), like)
+        direction = direction_of(tabulate(mode.items, mode.population, mode.grid), data.totals)
+        direction *= not problem.priors.densities  # a user's own priors are taken as they are
+        grid = self._stretch.grid(self._n_nodes)
+        target = Target(problem, grid, jax.device_get(chunks), like, direction)
         single = bool(data.totals.sum() < _ALL_SINGLE)
         self._chains = Chains(plan.sampler, target, plan.chains, single, random)
         self._tuning = start(self._chains, Approximation.at_mode(problem, mode), random)

@@ -30,7 +30,8 @@ class Gibbs(Sampler):
     ) -> tuple[State, Info]:
         scale_key, ability_key, item_key = jax.random.split(key, 3)
         log_density, n_items = partial(standardised, target, normal), target.problem.items.n_items
-        z = kernels.rwm(scale_key, state, log_density, _shared_moves(normal, n_items))[0].position
+        state, _ = kernels.rwm(scale_key, state, log_density, _shared_moves(normal, n_items))
+        z = state.position
         table = target.table(normal.vector(z))
         counts = expect(table, target.data, target.like, ability_key).counts
 
@@ -52,7 +53,9 @@ class Gibbs(Sampler):
         free = jnp.zeros(normal.size, y.dtype).at[normal.places].set(y, mode="drop")
         moving = (normal.places[:n_items] < normal.size).any(axis=1)
         rate = jnp.where(moving.any(), chances.mean(where=moving[None]), self.acceptance)
-        return kernels.init(normal.mixed(free, power=-1), log_density), Info(rate, 3)
+        # The items' own steps cannot see that together they have reversed the scale.
+        moved = kernels.init(normal.mixed(free, power=-1), log_density)
+        return kernels.either(jnp.isfinite(moved.log_density), moved, state), Info(rate, 3)
 
     def first_step(self, size: int) -> float:
         return 1.0

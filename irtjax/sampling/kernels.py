@@ -91,9 +91,13 @@ def accept(key: Array, log_ratio: Array) -> tuple[Array, Array]:
     return jax.random.uniform(key, chance.shape, chance.dtype) < chance, chance
 
 
+def either(condition: Array, if_so: State, otherwise: State) -> State:
+    return jax.tree.map(lambda *pair: jnp.where(condition, *pair), if_so, otherwise)
+
+
 def _offer(key: Array, state: State, proposal: State, correction: ArrayLike) -> tuple[State, Info]:
     accepted, chance = accept(key, proposal.log_density - state.log_density + correction)
-    return jax.tree.map(lambda *pair: jnp.where(accepted, *pair), proposal, state), Info(chance)
+    return either(accepted, proposal, state), Info(chance)
 
 
 def _energy(vector: Array) -> Array:

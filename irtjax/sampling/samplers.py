@@ -87,7 +87,7 @@ class CrankNicolson(Sampler):
 
 @jax.tree_util.register_static
 class Hamiltonian(Sampler):
-    acceptance, warmup, uses_gradient, longest_step = 0.85, 300, True, 2.1
+    acceptance, warmup, uses_gradient, longest_step = 0.88, 300, True, 2.5
 
     def step(
         self, key: Array, state: State, target: Target, normal: Approximation, tuning: Tuning

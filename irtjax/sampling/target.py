@@ -32,12 +32,17 @@ def table_at(problem: Problem, grid: Grid, vector: Array) -> Table:
 
 @pytree
 class Target:
-    """A density of the flat vector. Passes over the data are in the dtype of `like`."""
+    """A density of the flat vector. Passes over the data are in the dtype of `like`.
+
+    Reversing the scale leaves the likelihood as it is, and weak priors do not rule that out. So
+    the density is 0 where the table's rise runs against `direction`, unless that is all zeros.
+    """
 
     problem: Problem
     grid: Grid
     data: Chunks
     like: np.ndarray
+    direction: Float[np.ndarray, "item category"]
 
     def table(self, vector: Array) -> Table:
         return table_at(self.problem, self.grid, vector)
@@ -50,7 +55,19 @@ class Target:
         border = problem.border(vector)
         log_prior = problem.border_log_prior(border) + self.item_log_priors(vector).sum()
         log_prior += jnp.where(problem.map.free[-2], MEAN_PRIOR.log_density(border[-2]), 0)
-        return _loglik(table, self.data, self.like) + log_prior
+        mirrored = (self.direction * _rise(table.log_prob)).sum() < 0
+        return _loglik(table, self.data, self.like) + log_prior + jnp.where(mirrored, -jnp.inf, 0)
+
+
+def direction_of(table: Table, totals: np.ndarray) -> np.ndarray:
+    """How each category gains on its item's others as ability grows, weighted by its count."""
+    rise = _rise(np.asarray(table.log_prob))
+    return totals * (rise - np.average(rise, axis=1, weights=totals + 1e-9, keepdims=True))
+
+
+def _rise(log_prob: Any) -> Any:
+    third = log_prob.shape[-1] // 3
+    return log_prob[..., -third] - log_prob[..., third]
 
 
 @jax.custom_jvp

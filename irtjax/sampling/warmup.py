@@ -11,6 +11,7 @@ from irtjax.sampling.kernels import State
 from irtjax.sampling.samplers import Tuning
 
 _DISPERSION = 1.25  # of the starts, in SDs of the approximation
+_LENGTH = 1.9  # of a trajectory; past a quarter turn, successive draws tend to opposite sides
 _WINDOWS = (0.15, 0.2, 0.4, 0.25)  # the approximation is refitted between them
 _ADJUSTMENTS = 15  # of the step, in each window
 _MOST_REFITTED = 4096  # draws
@@ -23,7 +24,7 @@ def start(chains: Chains, normal: Approximation, random: np.random.Generator) ->
         chains.place(normal, z)
         outside = ~np.isfinite(chains.state.log_density)
         if not outside.any():
-            return Tuning(chains.sampler.first_step(normal.size), np.pi / 2)
+            return Tuning(chains.sampler.first_step(normal.size), _LENGTH)
         z[outside] *= 0.7
     raise InputError("The posterior density is not finite around its mode, so no chain can start.")
 
@@ -56,4 +57,4 @@ def _refit(chains: Chains, states: list[State]) -> float:
     new = old.refitted(z, gradients)
     chains.place(new, new.standardise(old.vector(chains.state.position.astype(float))))
     spread = np.quantile(new.standardise(old.vector(z)).std(axis=0), 0.98)
-    return np.pi / 2 * np.clip(spread - 0.1, 1, 3) ** 1.6
+    return _LENGTH * np.clip(spread - 0.1, 1, 3) ** 1.4
