@@ -23,7 +23,7 @@ class Gibbs(Sampler):
     parameters take a random-walk step of their own, with ability integrated out.
     """
 
-    acceptance, warmup = 0.35, 1000
+    acceptance, warmup, patience = 0.35, 1000, 512
 
     def step(
         self, key: Array, state: State, target: Target, normal: Approximation, tuning: Tuning
@@ -55,7 +55,7 @@ class Gibbs(Sampler):
         rate = jnp.where(moving.any(), chances.mean(where=moving[None]), self.acceptance)
         # The items' own steps cannot see that together they have reversed the scale.
         moved = kernels.init(normal.mixed(free, power=-1), log_density)
-        return kernels.either(jnp.isfinite(moved.log_density), moved, state), Info(rate, 3)
+        return kernels.either(jnp.isfinite(moved.log_density), moved, state), Info(rate, 3 + _UPDATES)
 
     def first_step(self, size: int) -> float:
         return 1.0
