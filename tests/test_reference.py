@@ -1,4 +1,4 @@
-"""Fits of public data against those of R's mirt and TAM, at our default numerical settings."""
+"""Fits of public data against those of established R packages, at our default settings."""
 
 import json
 
@@ -8,32 +8,44 @@ import pytest
 from numpy.testing import assert_allclose
 
 import irtjax
+from tests.reference_extras import EXTRAS
 
 CASES = [
     *("lsat6_rasch_mml", "lsat6_1pl", "lsat7_2pl", "read_rasch_mml", "sat12_2pl"),
     *("sat12_3pl_priors", "iqitems_4pl_priors", "iqitems_nominal", "science_grm", "science_gpcm"),
     *("bfi_grm", "verbal_pcm_mml", "verbal_rsm_mml", "timss_aus_twn_mixed", "timss11_2pl_booklets"),
-    "iqitems_2plnrm",
+    *("iqitems_2plnrm", "verbal_rasch_cml", "verbal_lltm_cml", "verbal_pcm_cml", "verbal_rsm_cml"),
+    *("verbal_lltm_mml", "mathexam_rasch_cml", "mathexam_rasch_jml", "timss11_rasch_cml"),
+    "ratings_facets",
 ]
-NAMES = {"NRM": "nominal", "2PLNRM": "nested-logit"}
+NAMES = {"NRM": "nominal", "2PLNRM": "nested-logit", "LLTM": "rasch", "facets": "rsm"}
 DENSITIES = {"normal": irtjax.Normal, "lognormal": irtjax.LogNormal, "beta": irtjax.Beta}
 
 
 def fit_case(reference, case):
-    options = case["options"]
+    options, folder = case["options"], reference / "data"
     data = irtjax.read(
-        reference / "data" / case["data"],
+        folder / case["data"],
         items=case["items"],
-        key=reference / "data" / options["key"] if "key" in options else None,
+        key=folder / options["key"] if "key" in options else None,
         missing=options.get("missing_codes"),
         omitted=8 if case["data"] == "sat12.csv" else None,
+        recode=options.get("recode"),
+        group=case["extras"].get("mantel_haenszel", {}).get("group"),
     )
     priors = {
         name: DENSITIES[prior.pop("density")](**prior)
         for name, prior in (options.get("priors") or {}).items()
     }
-    model = options.get("item_models") or NAMES.get(case["model"], case["model"])
-    return irtjax.fit(data, model, priors=priors or "auto")
+    return irtjax.fit(
+        data,
+        options.get("item_models") or NAMES.get(case["model"], case["model"]),
+        method=case["method"] if case["method"] != "BayesModal" else "mml",
+        priors=priors or "auto",
+        design=folder / options["design"] if "design" in options else None,
+        steps="criterion" if "facets" in options else None,
+        correct_bias=False,
+    )
 
 
 def ours(fit, item, name, expected, suffix=""):
@@ -61,12 +73,18 @@ def test_case(reference, name):
         for parameter, expected in errors.items():
             assert_allclose(ours(fit, item, parameter, expected, "_se"), expected, rtol=0.002)
     population = fit.population.iloc[0]
-    assert population["variance"] == pytest.approx(case["latent"]["variance"], abs=0.001)
+    if case["latent"]:
+        assert population["variance"] == pytest.approx(case["latent"]["variance"], abs=0.001)
     if case["latent_standard_errors"]:
         expected = case["latent_standard_errors"]["variance"]
         assert population["variance_se"] == pytest.approx(expected, rel=0.002)
-    for parameter, expected in (case["shared"] or {}).items():
-        assert_allclose(fit.shared.loc[parameter, "estimate"], expected, atol=0.001)
+    for column, field in (("estimate", "shared"), ("se", "shared_standard_errors")):
+        for parameter, expected in (case[field] or {}).items():
+            found = fit.shared.loc[parameter, column]
+            if isinstance(expected, dict):
+                assert list(found.index.str.split(":").str[0].unique()) == list(expected)
+                expected = np.ravel(list(expected.values()))
+            assert_allclose(found, expected, atol=0.001)
 
     scores = extras.get("scores", {})
     for method in {"EAP", "MAP", "ML", "WLE"} & set(scores):
@@ -80,3 +98,5 @@ def test_case(reference, name):
         table = pd.DataFrame(extras["sum_score_eap"]).query("observed > 0")
         found = fit.score(method="eap-sum").round(9).drop_duplicates("theta").sort_values("theta")
         assert_allclose(found[["theta", "se"]], table[["EAP", "EAP_se"]], atol=0.001)
+    for name in set(extras) & set(EXTRAS):
+        EXTRAS[name](fit, extras[name])

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from irtjax.analysis.predictive import Tally
+from irtjax.numerics.significance import FALSE_ALARMS, ratio
 
-_FALSE_ALARMS = 0.05  # the most chance of any flag in a table, if the model is true
 _RARE = 0.01
 
 
@@ -66,7 +66,7 @@ class Residuals(NamedTuple):
     @property
     def flag(self) -> np.ndarray:
         """A few hundred replicates cannot give the small p that many tests call for; z can."""
-        share = _FALSE_ALARMS / max(self.used.sum(), 1) / (1 + self.signed)
+        share = FALSE_ALARMS / max(self.used.sum(), 1) / (1 + self.signed)
         high = (self.p <= _RARE) & (self.z > -ndtri(share))
         return high | (self.signed & (self.p >= 1 - _RARE) & (self.z < ndtri(share)))
 
@@ -87,14 +87,14 @@ def residuals(
     mean_counts, mean_curves = counts.mean(axis=0, dtype=float), curves.mean(axis=0, dtype=float)
     conditional, squares = Comparison(), []
     for replicate, at_draw in zip(counts, curves, strict=True):
-        shares = (mean_counts + 0.5 * mask[..., None] / len(counts)) * _ratio(
+        shares = (mean_counts + 0.5 * mask[..., None] / len(counts)) * ratio(
             at_draw, mean_curves, 1
         )
-        shares = _ratio(shares, shares.sum(axis=1, keepdims=True))
+        shares = ratio(shares, shares.sum(axis=1, keepdims=True), 0)
         both = np.stack([observed.counts, replicate])
         expected = shares * both.sum(axis=2, keepdims=True)
         conditional.add(np.subtract(*(both - expected)))
-        squares.append(_ratio((both - expected) ** 2, expected).sum(axis=(2, 3)))
+        squares.append(ratio((both - expected) ** 2, expected, 0).sum(axis=(2, 3)))
     by_item = np.stack(squares, axis=1)
 
     totals, cells = observed.counts.sum(axis=2), observed.counts.sum(axis=1, keepdims=True) > 0
@@ -117,8 +117,4 @@ def residuals(
 
 def _beyond_margins(tally: Tally) -> np.ndarray:
     """Joint counts less what the items' own totals imply, whose noise would hide dependence."""
-    return tally.products - _ratio(tally.sums * tally.sums.T, tally.answered)
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0) -> np.ndarray:
-    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
+    return tally.products - ratio(tally.sums * tally.sums.T, tally.answered, 0)

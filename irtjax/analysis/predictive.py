@@ -12,10 +12,10 @@ from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.likelihood import Table, draw_nodes, joint_terms, normalise
 from irtjax.model.model import draw
 from irtjax.model.problem import Problem
+from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import einsum, matmul, on_host, program
 from irtjax.numerics.quadrature import Grid
 from irtjax.sampling.driver import Draws
-from irtjax.sampling.persons import for_each
 from irtjax.sampling.target import table_at
 
 NEW_PERSONS, SAME_PERSONS, OBSERVED = range(3)

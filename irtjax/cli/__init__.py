@@ -4,12 +4,15 @@ import click
 
 import irtjax
 from irtjax.cli.compare import compare
+from irtjax.cli.dif import dif
 from irtjax.cli.explain import explain
 from irtjax.cli.fit import fit
 from irtjax.cli.interpret import interpret
+from irtjax.cli.link import link
 from irtjax.cli.predict import predict
 from irtjax.cli.profile import profile
 from irtjax.cli.recovery import recovery
+from irtjax.cli.review import review
 from irtjax.cli.sample import sample
 from irtjax.cli.score import score
 from irtjax.cli.simulate import simulate
@@ -18,7 +21,7 @@ from irtjax.cli.simulate import simulate
 @click.group(
     commands=[
         *(fit, score, sample, simulate, compare, recovery),
-        *(predict, explain, interpret, profile),
+        *(review, dif, link, predict, explain, interpret, profile),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -10,6 +10,7 @@ import irtjax
 from irtjax.cli.forms import MODELS, form_options, in_form, take_form
 from irtjax.cli.options import (
     INPUT,
+    coding_options,
     key_option,
     listed,
     pairs,
@@ -30,13 +31,7 @@ def calibration_options(about_models: str) -> Callable[[Any], Any]:
         key_option,
         form_options,
         reading_options,
-        click.option(
-            "--not-reached", is_flag=True, help="A trailing run of omitted codes is missing."
-        ),
-        click.option("--counts", metavar="COLUMN", help="The column of each row's frequency."),
-        listed("--categories", "CODES", "The codes from lowest to highest."),
-        listed("--reverse", "ITEMS", "Items whose codes run the other way."),
-        listed("--recode", "CODE=SCORE", "Scores for codes, such as 2=1 to merge two categories."),
+        coding_options,
         priors_option,
         click.option(
             "--fixed", multiple=True, help="Values to hold: a bank, a table, or such as c=0.25."
@@ -49,7 +44,18 @@ def calibration_options(about_models: str) -> Callable[[Any], Any]:
             metavar="N",
             help="Search for a higher mode until N starts find none.",
         ),
-        click.option("--method", type=click.Choice(["mml"], case_sensitive=False), default="mml"),
+        click.option(
+            "--method",
+            type=click.Choice(["mml", "cml", "jml"], case_sensitive=False),
+            default="mml",
+        ),
+        click.option(
+            "--correct-bias/--no-correct-bias", default=True, help="Of the estimates of jml."
+        ),
+        click.option("--design", type=INPUT, help="A table by item, for the LLTM or facets."),
+        click.option(
+            "--steps", metavar="FACET", help="The facet whose levels have their own thresholds."
+        ),
         click.option(
             "--optimizer",
             type=click.Choice(["em", "newton", "lbfgs"], case_sensitive=False),
@@ -78,6 +84,7 @@ class Calibration:
             name: options.pop(name)
             for name in ("method", "equal", "optimizer", "max_iter", "progress")
         }
+        settings |= {name: options.pop(name) for name in ("design", "steps", "correct_bias")}
         settings["priors"] = parse_priors(options.pop("priors"))
         for name in ("fixed", "start"):
             settings[name] = values_or_files(options.pop(name), f"{name}=")
@@ -87,6 +94,7 @@ class Calibration:
         self.inputs = [
             self.file,
             options["key"],
+            settings["design"],
             self.form.get("structure"),
             *settings["fixed"],
             *settings["start"],

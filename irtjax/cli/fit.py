@@ -20,7 +20,7 @@ _OUTPUTS = ("items.csv", "scores.csv", "options.csv", "shared.csv", "model.json"
 @folder_option
 @click.option("--se/--no-se", default=True, help="Whether to compute standard errors.")
 @click.option(
-    "--scores", type=METHODS, default="eap", show_default=True, help="The method for scores.csv."
+    "--scores", type=METHODS, help="The method for scores.csv: eap, or wle after cml or jml."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @command

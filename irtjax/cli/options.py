@@ -37,6 +37,23 @@ reading_options = together(
     listed("--missing", "CODES", "Codes for no response, besides empty cells and NA."),
     listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
     click.option("--header/--no-header", default=None, help="Whether the first row has names."),
+    click.option("--group", metavar="COLUMN", help="The column of each person's group."),
+    click.option(
+        "--layout", type=click.Choice(["wide", "long"]), help="Long has a row for each response."
+    ),
+    listed("--facets", "COLUMNS", "Columns such as the rater, by which a person has several rows."),
+    click.option(
+        "--duplicates",
+        type=click.Choice(["first", "last"]),
+        help="Which of repeated long rows to keep.",
+    ),
+)
+coding_options = together(
+    click.option("--not-reached", is_flag=True, help="A trailing run of omitted codes is missing."),
+    click.option("--counts", metavar="COLUMN", help="The column of each row's frequency."),
+    listed("--categories", "CODES", "The codes from lowest to highest."),
+    listed("--reverse", "ITEMS", "Items whose codes run the other way."),
+    listed("--recode", "CODE=SCORE", "Scores for codes, such as 2=1 to merge two categories."),
 )
 key_option = click.option(
     "--key", metavar="FILE", help="The right answers, in the columns item and key."

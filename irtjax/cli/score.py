@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import INPUT, METHODS, reading_options
+from irtjax.cli.options import INPUT, METHODS, listed, reading_options
 from irtjax.cli.running import command, deliver, protect
 
 
 @click.command(epilog="Example: irtjax score results/model.json next_year.csv --method wle")
 @click.argument("model", type=INPUT)
 @click.argument("file", type=INPUT)
-@click.option("--method", type=METHODS, default="eap", show_default=True)
+@click.option("--method", type=METHODS, help="By default eap, or wle for a bank from cml or jml.")
+@listed("--scale", "MEAN,SD", "A reporting scale, such as 500,100. It adds percentile ranks.")
 @reading_options
 @click.option(
     "--unseen",

@@ -13,7 +13,7 @@ from irtjax.data.judge import judge
 from irtjax.data.keys import read_key
 from irtjax.data.labels import Label, labels
 from irtjax.data.responses import Responses
-from irtjax.data.table import Table
+from irtjax.data.table import Layout, Table
 from irtjax.errors import InputError, listing
 from irtjax.model.model import OMITTED
 
@@ -24,6 +24,7 @@ def read(
     items: Any = None,
     id: Any = None,
     counts: Any = None,
+    group: Any = None,
     key: Any = None,
     missing: Any = None,
     omitted: Any = None,
@@ -32,14 +33,18 @@ def read(
     reverse: Any = None,
     recode: Mapping[Any, Any] | None = None,
     header: bool | None = None,
+    layout: str | None = None,
+    facets: Any = None,
+    duplicates: str | None = None,
 ) -> Responses:
-    """Read and check responses, one row for each person.
+    """Read and check responses, with a row for each person or for each response.
 
     Args:
         source: The path of a CSV or TSV file, a DataFrame, or an array.
         items: The item columns; by default all others. For an array, their positions or names.
         id: The column of person IDs, or the IDs. By default, a column of distinct values.
         counts: The column that says how many persons gave each row's pattern, or the counts.
+        group: The column of each person's group, or the groups, for `dif` and `model_fit`.
         key: The right answers: a file with columns `item` and `key`, a mapping or a sequence.
         missing: Codes that mean no response, besides empty cells, NA and NaN.
         omitted: Codes for a skipped item. They are scored wrong, and missing for option models.
@@ -48,18 +53,22 @@ def read(
         reverse: Items whose codes run the other way.
         recode: A mapping from code to score, for all items or by item. Other codes are kept.
         header: Whether a file's first row holds names, where that is not evident.
+        layout: `wide` or `long`. Columns called `item` and `resp` show a long one.
+        facets: Columns such as the rater, by which a person has several rows.
+        duplicates: Keep the `first` or `last` of long rows for one person and item.
 
     Raises:
         InputError: With the cause and the remedy, for anything that cannot be read safely.
     """
+    where = Layout(items, id, counts, group, header, layout, facets, duplicates)
     if isinstance(source, Responses):
-        options = items, id, counts, key, missing, omitted, categories, reverse, recode, header
-        _refuse_second_reading((*options, not_reached or None))
+        coding = key, missing, omitted, categories, reverse, recode, not_reached or None
+        _refuse_second_reading((*where, *coding))
         return source
     missing, omitted = _no_answer_codes(missing, omitted)
     if not isinstance(not_reached, bool | np.bool_) or (not_reached and not omitted):
         raise InputError("not_reached=True needs omitted=, the code whose trailing run is missing.")
-    table = Table(source, items, id, counts, header)
+    table = Table(source, where)
     if key is None and isinstance(source, pd.DataFrame) and "key" in source.attrs:
         key = {
             name: right for name, right in source.attrs["key"].items() if name in table.names
@@ -68,28 +77,22 @@ def read(
     judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
     codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)
     encoded = codebook.encode(table.cells, list(range(len(judged))), table.counts)
-    return Responses(
-        *encoded, codebook, table.ids, table.counts, tuple(table.notes), tuple(table.unused)
-    )
+    about: tuple = tuple(table.notes), tuple(table.unused), table.groups, table.facets
+    return Responses(*encoded, codebook, table.ids, table.counts, *about)
 
 
 def read_with(
-    codebook: Codebook,
-    source: Any,
-    *,
-    items: Any = None,
-    id: Any = None,
-    missing: Any = None,
-    omitted: Any = None,
-    header: bool | None = None,
+    codebook: Codebook, source: Any, *, missing: Any = None, omitted: Any = None, **layout: Any
 ) -> Responses:
     """Read by a bank's codebook. Items are matched by name, and absent ones are missing."""
+    where = Layout(**layout)
+    rows: Responses | Table
     if isinstance(source, Responses):
-        _refuse_second_reading((items, id, missing, omitted, header))
+        _refuse_second_reading((*where, missing, omitted))
         if source.codebook == codebook:
             return source
         codebook = replace(codebook, omitted=source.codebook.omitted or codebook.omitted)
-        cells, ids = _as_written(source, codebook), source.ids
+        cells, rows = _as_written(source, codebook), source
     else:
         missing, omitted = _no_answer_codes(missing, omitted)
         codebook = replace(
@@ -97,16 +100,18 @@ def read_with(
             missing=(*(code for code in codebook.missing if code not in omitted), *missing),
             omitted=(*(code for code in codebook.omitted if code not in missing), *omitted),
         )
-        table = Table(source, items, id, None, header, codebook.names, codebook.id_name)
-        cells, ids = table.cells, table.ids
+        rows = Table(source, where, codebook.names, codebook.id_name)
+        cells = rows.cells
     known = codebook.positions()
     if strangers := [column.name for column in cells.columns if str(column.name) not in known]:
         raise InputError(
             f"The bank has no item {listing(strangers)}. Name the columns to score with items=, "
             "and the IDs with id=."
         )
-    encoded = codebook.encode(cells, [known[str(column.name)] for column in cells.columns])
-    return Responses(*encoded, codebook, ids)
+    encoded = codebook.encode(
+        cells, [known[str(column.name)] for column in cells.columns], rows.counts
+    )
+    return Responses(*encoded, codebook, rows.ids, rows.counts, groups=rows.groups)
 
 
 def _refuse_second_reading(options: Sequence[Any]) -> None:

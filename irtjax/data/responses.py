@@ -1,12 +1,15 @@
 """Validated responses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from irtjax.data.codebook import Codebook
 from irtjax.data.labels import Name
+from irtjax.data.sources import as_groups
+from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
 
@@ -21,6 +24,8 @@ class Responses:
         counts: How many persons each row stands for, or None if one each.
         notes: What was assumed in reading.
         unused: The columns that `items=` left out. A key or a structure may name them.
+        groups: Each row's group, or None.
+        facets: For long data with facets, what each item is made of.
     """
 
     by_item: np.ndarray
@@ -30,6 +35,8 @@ class Responses:
     counts: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     unused: tuple[Name, ...] = ()
+    groups: pd.Categorical | None = None
+    facets: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         self.by_item.flags.writeable = False
@@ -54,6 +61,15 @@ class Responses:
     @property
     def n_missing(self) -> int:
         return round(self.tally[:, MISSING - OMITTED].sum())
+
+    def with_groups(self, groups: Any) -> "Responses":
+        """The same responses, with a group for each row."""
+        if np.ndim(groups) != 1 or len(groups) != len(self):
+            raise InputError(
+                f"These responses are read already, so group= takes a value for each of "
+                f"{len(self):,} rows. To name a column, pass group= to irtjax.read."
+            )
+        return replace(self, groups=as_groups(pd.Series(groups), from_file=False))
 
     def __len__(self) -> int:
         return len(self.ids)

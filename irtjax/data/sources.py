@@ -56,6 +56,31 @@ def as_ids(values: pd.Series, from_file: bool) -> pd.Index:
     return pd.Index([unescape(text.strip()) for text in values.tolist()], name=name)
 
 
+def as_text(values: pd.Series, from_file: bool) -> pd.Series:
+    """Names of persons, items or groups. Those from a file stay text, and blank ones are NaN."""
+    index, names = pd.factorize(values)
+    clean = [
+        (unescape(x.strip()) if from_file else x.strip()) if isinstance(x, str) else x
+        for x in names.tolist()
+    ]
+    named = [None if label(name) is None else name for name in clean]
+    return pd.Series(np.array([*named, None], object)[index], dtype=object)
+
+
+def as_groups(values: pd.Series, from_file: bool) -> pd.Categorical:
+    """A categorical keeps its order; other labels are sorted, as numbers if they all are."""
+    if isinstance(values.dtype, pd.CategoricalDtype) and not from_file:
+        return pd.Categorical(values).remove_unused_categories()
+    index, names = pd.factorize(values)
+    clean = as_text(pd.Series(names), from_file)
+    numbers = [label(name) for name in clean]
+    if from_file and not any(isinstance(each, str) for each in numbers):
+        clean = pd.Series(numbers, dtype=object)
+    levels = sorted(set(clean.dropna()), key=lambda name: (isinstance(name, str), name))
+    places = np.append(pd.Index(levels, dtype=object).get_indexer(clean), -1)
+    return pd.Categorical.from_codes(places[index], levels)
+
+
 def as_counts(values: pd.Series) -> np.ndarray:
     index, uniques = pd.factorize(values, use_na_sentinel=False)
     numbers = [label(value) for value in uniques.tolist()]

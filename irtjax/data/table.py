@@ -2,17 +2,38 @@
 
 from collections.abc import Collection, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from irtjax.data.cells import Cells, Column, tally
 from irtjax.data.labels import Name, as_list, is_letter
-from irtjax.data.sources import as_counts, as_frame, as_ids, column_or_values, find_column
+from irtjax.data.long import is_long, widen
+from irtjax.data.sources import (
+    as_counts,
+    as_frame,
+    as_groups,
+    as_ids,
+    column_or_values,
+    find_column,
+)
 from irtjax.errors import InputError
 
 _MOST_OPTIONS = 12  # more different values than this, each once, are not answers
+
+
+class Layout(NamedTuple):
+    """The options of `read` that say where things are in the source."""
+
+    items: Any = None
+    id: Any = None
+    counts: Any = None
+    group: Any = None
+    header: bool | None = None
+    layout: str | None = None
+    facets: Any = None
+    duplicates: str | None = None
 
 
 class Table:
@@ -21,34 +42,55 @@ class Table:
     def __init__(
         self,
         source: Any,
-        items: Any,
-        id: Any,
-        counts: Any,
-        header: bool | None,
+        layout: Layout,
         bank_items: Sequence[Name] = (),
         bank_id: Name | None = None,
     ) -> None:
+        items, id, counts, group, header, shape, facets, duplicates = layout
         self._frame, named = as_frame(source, header)
-        self._from_file = isinstance(source, str | PathLike)
+        self._from_file = from_file = isinstance(source, str | PathLike)
         if id is None and named and bank_id is not None and bank_id in self._frame.columns:
             id = bank_id
-        self.ids, self.id_name = self._frame.index, None
-        self.counts: np.ndarray | None = None
-        self.notes: list[str] = []
-        counts_name = None
+        self.facets, self.id_name, widened = (
+            None,
+            None,
+            is_long(self._frame, shape, facets, duplicates),
+        )
+        if widened:
+            by_person = {"counts": counts, "group": group}
+            self._frame, self.facets, found = widen(
+                self._frame, from_file, id, items, facets, duplicates, by_person
+            )
+            items, id, counts, group, named = (
+                None,
+                None,
+                found.get("counts"),
+                found.get("group"),
+                True,
+            )
+            self._from_file, self.id_name = False, self._frame.index.name
+        self.ids, self.notes = self._frame.index, list[str]()
         if id is not None:
             values, self.id_name = column_or_values(self._frame, id, "id=")
             self.ids = as_ids(values, self._from_file and self.id_name is not None)
-        if counts is not None:
-            counts, counts_name = column_or_values(self._frame, counts, "counts=")
-        spare = [name for name in self._frame.columns if name not in (self.id_name, counts_name)]
+        counts, counts_name = (
+            (None, None) if counts is None else column_or_values(self._frame, counts, "counts=")
+        )
+        group, group_name = (
+            (None, None) if group is None else column_or_values(self._frame, group, "group=")
+        )
+        spare = [
+            name
+            for name in self._frame.columns
+            if name not in (self.id_name, counts_name, group_name)
+        ]
 
         wanted = as_list(items)
         titles = wanted if not named and all(isinstance(name, str) for name in wanted) else []
         titles = titles or ([] if named or wanted else list(bank_items))
         columns = spare if items is None or titles else self._choose(spare, wanted)
         self.cells = self._cells(columns)
-        if id is None and len(titles) != len(columns):
+        if id is None and not widened and len(titles) != len(columns):
             columns = self._adopt_id(columns, spare, {str(name) for name in bank_items if named})
         if not named:
             self._name(titles or [f"item{int(position) + 1}" for position in columns])
@@ -65,6 +107,8 @@ class Table:
                 indices=index, counts=tally(index, self.cells.counts.shape[1])
             )
         self.counts = None if counts is None else as_counts(counts.iloc[kept])
+        in_file = from_file and np.ndim(layout.group) == 0
+        self.groups = None if group is None else as_groups(group.iloc[kept], in_file)
         if id is not None and self.ids.has_duplicates:
             self.notes.append(f"{self.ids.duplicated().sum():,} IDs repeat; each row is a person.")
 

@@ -66,7 +66,14 @@ def from_information(problem: Problem, vector: np.ndarray, information: Any) -> 
     inner = np.ix_(free, free)
     matrix, lost = np.zeros((free.size, free.size)), np.zeros(problem.map.free.size)
     matrix[inner], lost[places[free]] = _invert(np.asarray(information)[inner])
-    size = len(problem.border(vector))
+    return from_matrix(problem, vector, matrix, lost)
+
+
+def from_matrix(
+    problem: Problem, vector: np.ndarray, matrix: np.ndarray, lost: np.ndarray
+) -> Covariance:
+    """From the covariance over `map.places()`, and the flat slots that are not identified."""
+    places, size = problem.map.places(), len(problem.border(vector))
     result = Covariance(
         _item_blocks(problem.map, places, matrix),
         matrix[-size:, -size:],

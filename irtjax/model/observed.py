@@ -55,7 +55,7 @@ def missing_blocks(
     def outer(by_item: Array, _: Array) -> Array:
         return einsum("ipn,iqn->ipq", by_item, by_item)
 
-    return _by_polynomials(*_scores(problem, vector, grid), data, outer)
+    return _by_polynomials(*table_scores(problem, vector, grid), data, outer)
 
 
 def complete_blocks(
@@ -96,7 +96,7 @@ def _assemble(
 def _missing(
     problem: Problem, vector: Array, grid: Grid, data: Chunks, places: Array, like: Array
 ) -> Array:
-    table, item_scores, population_scores = _scores(problem, vector, grid)
+    table, item_scores, population_scores = table_scores(problem, vector, grid)
     n_items, n_own, n_shared = problem.map.design.shape
     design = problem.map.design.reshape(n_items * n_own, n_shared)
     own = places[: -n_shared - POPULATION_SLOTS]
@@ -119,7 +119,7 @@ def _missing(
     return _by_polynomials(table, by_item, population, data, outer)
 
 
-def _scores(
+def table_scores(
     problem: Problem, vector: Array, grid: Grid
 ) -> tuple[Table, Float[Array, "item category own node"], Float[Array, "2 node"]]:
     """The table, and its derivatives in each item's values and in the population's."""

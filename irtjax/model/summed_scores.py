@@ -10,6 +10,7 @@ from irtjax.model.collapse import booklets
 from irtjax.model.items import Items
 from irtjax.model.likelihood import Table
 from irtjax.model.population import Population
+from irtjax.model.score_cells import summed_scores
 from irtjax.model.scores import Scores, moments, table_for_scoring
 from irtjax.numerics.programs import program
 
@@ -21,9 +22,7 @@ def summed_score_eap(items: Items, population: Population, codes: np.ndarray) ->
     table, scores = table_for_scoring(items, population), items.scores()
     credit = np.where(items.mask(), scores, -1)[:, None] == np.arange(scores.max() + 1)[:, None]
     by_credit = credit @ np.exp(table.log_prob)
-    totals = np.zeros(codes.shape[1], np.intp)
-    for row, item_scores in zip(codes, scores, strict=True):
-        totals += np.pad(item_scores, (0, 1)).take(row)
+    totals = summed_scores(codes, scores)
     _, member, booklet = np.unique(booklets(codes), return_index=True, return_inverse=True)
 
     size = 2 ** int(np.log2(np.clip(_CELLS // by_credit.size, 1, len(member))))

@@ -9,6 +9,8 @@ from typing import Any
 
 import jax
 
+from irtjax.numerics.programs import on_host
+
 
 def n_cores() -> int:
     """How many programs can run side by side."""
@@ -37,6 +39,15 @@ def in_order(function: Callable[[Any], Any], arguments: Any) -> Iterator[Any]:
         if len(queue) > n_cores():
             yield queue.popleft().result()
     yield from (future.result() for future in queue)
+
+
+def for_each(
+    function: Callable[[Any], Any], arguments: Any, build: str = "thorough"
+) -> Iterator[Any]:
+    """On the host, side by side once the first has been compiled."""
+    built, rest = on_host(lambda each: jax.device_get(function(each)), build), iter(arguments)
+    yield built(next(rest))
+    yield from in_order(built, rest)
 
 
 @cache

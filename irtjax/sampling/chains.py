@@ -83,7 +83,10 @@ class Chains:
                 )
                 return jax.device_get(found)
 
-        groups, built = range(len(self._devices)), on_host(run, "quick" if function is _evaluate else "thorough")
+        groups, built = (
+            range(len(self._devices)),
+            on_host(run, "quick" if function is _evaluate else "thorough"),
+        )
         if function in self._compiled or len(set(self._devices)) > 1:
             parts = across_cores(built, groups)
         else:

@@ -55,7 +55,9 @@ class Gibbs(Sampler):
         rate = jnp.where(moving.any(), chances.mean(where=moving[None]), self.acceptance)
         # The items' own steps cannot see that together they have reversed the scale.
         moved = kernels.init(normal.mixed(free, power=-1), log_density)
-        return kernels.either(jnp.isfinite(moved.log_density), moved, state), Info(rate, 3 + _UPDATES)
+        return kernels.either(jnp.isfinite(moved.log_density), moved, state), Info(
+            rate, 3 + _UPDATES
+        )
 
     def first_step(self, size: int) -> float:
         return 1.0

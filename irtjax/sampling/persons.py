@@ -15,7 +15,7 @@ from irtjax.model.chunks import Chunks
 from irtjax.model.likelihood import draw_nodes, joint_terms, normalise
 from irtjax.model.problem import Problem
 from irtjax.model.scores import moments
-from irtjax.numerics.cores import in_order
+from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
 from irtjax.numerics.quadrature import Grid
 from irtjax.sampling.driver import Draws
@@ -50,15 +50,6 @@ def predictive_density(
         log_total = np.logaddexp(log_total, loglik)
         total, squares = total + loglik - first, squares + (loglik - first) ** 2
     return log_total - np.log(count), squares / count - (total / count) ** 2
-
-
-def for_each(
-    function: Callable[[Any], Any], arguments: Any, build: str = "thorough"
-) -> Iterator[Any]:
-    """On the host, side by side once the first has been compiled."""
-    built, rest = on_host(lambda each: jax.device_get(function(each)), build), iter(arguments)
-    yield built(next(rest))
-    yield from in_order(built, rest)
 
 
 def _by_draw(

@@ -45,7 +45,7 @@ class Bank:
     @cached_property
     def shared(self) -> pd.DataFrame:
         """By parameter and level, what a family's items share, such as `("beta", "rotate")`."""
-        return self._reported.shared(self.labels, self.record.components)
+        return self._reported.shared(self.labels, self.record)
 
     @cached_property
     def structure(self) -> pd.DataFrame:
@@ -83,8 +83,9 @@ class Bank:
     def score(
         self,
         data: Any = None,
-        method: str = "eap",
+        method: str | None = None,
         *,
+        scale: Any = None,
         conditional: bool = False,
         unseen: str = "refuse",
         **reading: Any,
@@ -94,17 +95,22 @@ class Bank:
         Args:
             data: Responses, a path, a frame or an array. Items are matched by name, and read with
                 the bank's codes, key and missing codes. A fit scores its own data by default.
-            method: `eap`, `map`, `ml`, `wle`, or `eap-sum` for the EAP given the summed score.
+            method: `eap`, `map`, `ml`, `wle`, or `eap-sum` for the EAP given the summed score. The
+                default is `eap`, or `wle` after a conditional or joint fit.
+            scale: The population's mean and SD on a reporting scale, such as `(500, 100)`. It adds
+                `scaled`, `scaled_se`, and the `percentile` rank in that population.
             conditional: Use each person's own group as their prior. With one population it makes
                 no difference.
             unseen: `"missing"` leaves out responses in a category that nobody used in the
                 calibration. By default they are refused.
-            reading: `items`, `id`, `missing`, `omitted` and `header`, as in `irtjax.read`.
+            reading: `missing`, `omitted` and the options of `irtjax.read` that name columns.
         """
         record, responses = self.record, self.responses(data, **reading)
-        return scoring.score(
+        method = method or ("eap" if record.method == "mml" else "wle")
+        table = scoring.score(
             record.items, record.population, record.categories, responses, method, unseen
         )
+        return scoring.on_scale(table, record.population, scale)
 
     def responses(self, data: Any = None, **reading: Any) -> Responses:
         """`data` as the bank reads them, with its items, codes and key."""

@@ -23,7 +23,7 @@ from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
 from irtjax.workflow.bank_writer import FORMAT, VERSION
 from irtjax.workflow.components import Components
-from irtjax.workflow.record import Record, Statistics
+from irtjax.workflow.record import METHODS, LinearEffects, Record, Statistics
 from irtjax.workflow.specify import FIRST_CODE
 
 
@@ -114,12 +114,24 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
         *(covariances, errors),
         None if fit is None else _statistics(fit),
         components,
+        _design(content["design"]) if "design" in content else None,
     )
+
+
+def _design(saved: dict[str, Any]) -> LinearEffects:
+    names = [(str(name), str(level)) for name, level in saved["labels"]]
+    estimates, errors = (
+        None if saved[each] is None else np.array(saved[each], float).reshape(len(names))
+        for each in ("estimates", "errors")
+    )
+    _require(estimates is not None, "its design has no estimates")
+    return LinearEffects(names, None, estimates, errors)
 
 
 def _statistics(saved: dict[str, Any]) -> Statistics:
     kinds = Statistics.__annotations__
-    return Statistics(**{name: kinds[name](saved[name]) for name in kinds})
+    _require(saved.get("method", "mml") in METHODS, "its method is not known")
+    return Statistics(**{name: kinds[name](saved[name]) for name in kinds if name in saved})
 
 
 def _item_codes(entry: dict[str, Any]) -> ItemCodes:

@@ -37,6 +37,12 @@ def write(record: Record, path: str | PathLike[str]) -> None:
             "estimates": _plain(components.estimates),
             "covariance": None if components.covariance is None else _plain(components.covariance),
         }
+    if design := record.design:
+        head["design"] = {
+            "labels": design.labels,
+            "estimates": _plain(design.estimates),
+            "errors": None if design.errors is None else _plain(design.errors),
+        }
     lines = [f" {_dump(name)}: {_dump(value)}," for name, value in head.items()]
     items = ",\n".join(f"  {_dump(item)}" for item in _item_entries(record))
     write_atomically(path, "\n".join(["{", *lines, ' "items": [', items, " ]", "}\n"]))

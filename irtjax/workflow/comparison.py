@@ -15,6 +15,7 @@ from irtjax.errors import InputError, whole_number
 from irtjax.estimators.run import Observations
 from irtjax.model.chunks import MISSING
 from irtjax.numerics.programs import on_host
+from irtjax.numerics.significance import chi_square_p
 from irtjax.workflow.loading import is_bank_file, load
 from irtjax.workflow.patterns import Patterns
 from irtjax.workflow.progress import ProgressBar
@@ -35,7 +36,7 @@ class _Entrant:
         responses = fit.data or read_with(fit.record.codebook, data)
         self.name, self.fit, self.patterns = name, fit, Patterns.of(fit.record, responses)
         self.notes = [] if fit.converged else ["not converged"]
-        if fit.data is None:
+        if fit.data is None and fit.record.method == "mml":
             found = validation.of_persons(
                 fit.record.items, fit.record.population, self.patterns.codes
             )
@@ -49,6 +50,8 @@ class _Entrant:
         fit, origin = self.fit, self.fit.origin
         if origin is None or not origin.held.has_priors():
             return fit.loglik if fit.converged else np.nan
+        if fit.record.method != "mml":
+            return np.nan
         data = Observations.of(
             self.patterns.codes, self.patterns.counts, fit.record.items.n_categories
         )
@@ -112,7 +115,9 @@ def compare(
         found = None
         if held_out is not None:
             found = _on_other_persons(entrants, held_out)
-        elif folds and all(each.fit.origin for each in entrants):
+        elif folds and all(
+            each.fit.origin and each.fit.record.method == "mml" for each in entrants
+        ):
             found = _cross_validated(
                 entrants, validation.split(first.patterns.counts, folds, generator(seed)), bar
             )
@@ -131,6 +136,10 @@ def _named(given: tuple) -> dict[str, Fit]:
     ]
     if not fits or not all(isinstance(each, Fit) for each in fits):
         raise InputError("compare takes the results of irtjax.fit, or the banks that they saved.")
+    if {each.record.method for each in fits} not in ({"mml"}, {"cml"}):
+        raise InputError(
+            "Likelihoods can be compared only if all fits have method='mml', or all 'cml'."
+        )
     return dict(
         zip(
             distinct(map(str, one) if isinstance(one, Mapping) else map(title_of, fits)),
@@ -141,8 +150,6 @@ def _named(given: tuple) -> dict[str, Fit]:
 
 
 def _test(larger: _Entrant, entrants: list[_Entrant]) -> dict[str, Any]:
-    from scipy.special import chdtrc  # Here, because it is slow to import.
-
     size, reasons = larger.fit.n_parameters, []
     smaller = [each for each in entrants if each.fit.n_parameters < size]
     for each in sorted(smaller, key=lambda each: -each.fit.n_parameters):
@@ -157,7 +164,7 @@ def _test(larger: _Entrant, entrants: list[_Entrant]) -> dict[str, Any]:
             reasons.append(f"it stopped at a mode below that of {each.name}")
         elif place == "inside":
             lr, df = max(0, 2 * (larger.highest - each.highest)), size - each.fit.n_parameters
-            return {"against": each.name, "lr": lr, "df": df, "p": chdtrc(df, lr)}
+            return {"against": each.name, "lr": lr, "df": df, "p": float(chi_square_p(lr, df))}
     if smaller:
         usual = "no other is nested in it" if larger.fit.origin else "it is a saved bank"
         larger.notes.append(f"no test: {reasons[0] if reasons else usual}")

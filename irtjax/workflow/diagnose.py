@@ -31,7 +31,7 @@ def statuses(
         _falling(data, setup, solution, families),
         _duplicates(data, setup),
         _undetermined(setup, solution, covariance),
-        _unused_categories(data, setup, families),
+        _unused_categories(data, setup, families) if setup.design is None else (),
     ):
         for item, finding in findings:
             found[item].append(finding)

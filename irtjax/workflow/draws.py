@@ -8,8 +8,8 @@ import pandas as pd
 
 from irtjax.model.problem import Problem
 from irtjax.model.reporting import report_draws
+from irtjax.numerics.cores import for_each
 from irtjax.numerics.mixing import Mixing, mixing
-from irtjax.sampling.persons import for_each
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.tables import Reported, nested_index
 
@@ -23,7 +23,7 @@ class ReportedDraws:
     """
 
     def __init__(self, bank: Bank, problem: Problem) -> None:
-        self._problem = problem
+        self._problem, self._design = problem, bank.record.design
         self._columns = dict(_columns(bank))
         self.labels = {name: column.index for name, column in self._columns.items()}
 
@@ -69,6 +69,8 @@ class ReportedDraws:
         padded = np.resize(vectors, (-(-len(vectors) // _TOGETHER), _TOGETHER, vectors.shape[1]))
         parts = for_each(lambda part: report_draws(self._problem, part), padded, "quick")
         blocks, *rest = jax.tree.map(lambda *each: np.concatenate(each)[: len(vectors)], *parts)
+        if self._design is not None and self._design.loadings is not None:
+            rest[0] = rest[0] @ self._design.loadings.T
         pieces = []
         for block, (own, derived) in zip(self._problem.items.blocks, blocks, strict=True):
             pieces += [*(own[..., at] for _, at in block.slots()), *derived.values()]
@@ -92,8 +94,11 @@ def _columns(bank: Bank) -> Iterator[tuple[str, pd.Series]]:
         *reported.options(names, bank.labels).items(),
     ]
     yield from own
-    shared = reported.shared(bank.labels, record.components)["estimate"]
-    n_effects = len(record.components.labels) if record.components else 0
+    shared, effects = (
+        reported.shared(bank.labels, record)["estimate"],
+        record.components or record.design,
+    )
+    n_effects = len(effects.labels) if effects else 0
     shared.iloc[len(shared) - n_effects :] = first + np.arange(n_effects)
     taken, listed = {name for name, _ in own}, pd.concat([column for _, column in own]).to_numpy()
     for name, column in shared[~shared.isin(listed)].groupby("parameter", sort=False):

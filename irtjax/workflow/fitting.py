@@ -21,7 +21,8 @@ from irtjax.workflow.components import Components
 from irtjax.workflow.diagnose import statuses
 from irtjax.workflow.notes import data_notes, model_notes, shortfall
 from irtjax.workflow.progress import ProgressBar
-from irtjax.workflow.record import Record, Statistics
+from irtjax.workflow.rasch_fitting import fit_by_scores
+from irtjax.workflow.record import METHODS, LinearEffects, Record, Statistics
 from irtjax.workflow.result import Fit, Origin
 from irtjax.workflow.setup import Setup, set_up
 
@@ -40,6 +41,9 @@ def fit(
     fixed: Any = None,
     equal: Any = None,
     start: Any = None,
+    design: Any = None,
+    steps: Any = None,
+    correct_bias: bool = True,
     starts: int | str = "auto",
     optimizer: str = "em",
     quadrature: int | str = "auto",
@@ -47,7 +51,7 @@ def fit(
     progress: bool | None = None,
     **reading: Any,
 ) -> Fit:
-    """Calibrate items by marginal maximum likelihood, or by the posterior mode under priors.
+    """Calibrate items by maximum likelihood, or by the posterior mode under priors.
 
     Args:
         data: Responses, or anything that `irtjax.read` takes.
@@ -56,7 +60,8 @@ def fit(
             `nested-logit-3pl`, `samejima`, `thissen-steinberg`, `thissen-steinberg-shared`,
             `nedelsky`, `distractor`, `distractor-1` to `distractor-4`, and `open-response`. `auto`
             is the 2PL for right/wrong items and the GPCM for items that are declared ordered.
-        method: `mml`.
+        method: `mml` is marginal. `cml` (conditional) and `jml` (joint) take the Rasch model, the
+            PCM and the RSM, which `auto` then stands for.
         priors: None for plain maximum likelihood, or densities by parameter, which replace all
             defaults. `auto` gives priors to families with asymptotes and to items that diverge.
         se: Whether to compute standard errors.
@@ -64,6 +69,10 @@ def fit(
             of these. Items that are fixed whole set the scale, and the population is estimated.
         equal: Parameters that all items share, or a mapping from parameter to sets of items.
         start: Starting values, in the same forms as `fixed`.
+        design: A table by item whose effects add up to the difficulties. Columns of numbers give
+            the LLTM, and columns of labels give facets.
+        steps: The facet whose levels have thresholds of their own.
+        correct_bias: Whether JML's estimates are multiplied by 1 - 1/(items a person answered).
         starts: The search for a higher mode ends once this many starts in a row have found none.
             1 is no search. `auto` searches under families that have several modes, unless `start`
             is given.
@@ -80,30 +89,35 @@ def fit(
         ConvergenceWarning: If the result is not the exact maximum.
     """
     hermite = _hermite_nodes(quadrature)
-    if str(method).lower() != "mml":
-        raise unknown("method", method, ["mml"])
+    if (method := str(method).lower()) not in METHODS:
+        raise unknown("method", method, METHODS)
     if str(optimizer).lower() not in _OPTIMIZERS:
         raise unknown("optimizer", optimizer, _OPTIMIZERS)
     whole_number(max_iter, "max_iter=")
-    setup = set_up(read(data, **reading), model, priors, fixed, equal, start)
+    setup = set_up(read(data, **reading), model, priors, fixed, equal, start, method, design, steps)
     if starts == "auto":
         usual = max(block.family.starts for block in setup.problem.items.blocks)
         starts = usual if start is None or isinstance(start, list) and not start else 1
     if optimizer.lower() == "newton" and not fits_densely(setup.problem):
         raise InputError(f"optimizer='newton' takes at most {DENSE_LIMIT:,} parameters. Use 'em'.")
 
-    with ProgressBar(progress) as bar:
-        solution = maximise(
-            setup.problem,
-            setup.given,
-            setup.data,
-            optimizer=_OPTIMIZERS[optimizer.lower()],
-            hermite=hermite,
-            max_iter=max_iter,
-            starts=whole_number(starts, "starts="),
-            report=bar.report,
-        )
-        spread = covariance(solution) if se else None
+    by_scores = None
+    if method != "mml":
+        by_scores = fit_by_scores(setup, method, se, correct_bias, max_iter)
+        solution, spread = by_scores[:2]
+    else:
+        with ProgressBar(progress) as bar:
+            solution = maximise(
+                setup.problem,
+                setup.given,
+                setup.data,
+                optimizer=_OPTIMIZERS[optimizer.lower()],
+                hermite=hermite,
+                max_iter=max_iter,
+                starts=whole_number(starts, "starts="),
+                report=bar.report,
+            )
+            spread = covariance(solution) if se else None
 
     failure = warning = shortfall(solution, max_iter, hermite)
     if failure is None and not solution.integrated:
@@ -114,6 +128,7 @@ def fit(
     if warning:
         warnings.warn(warning, ConvergenceWarning, stacklevel=4)
     record = _record(setup, solution, spread, failure is None, warning)
+    record = by_scores.amend(record, method) if by_scores else record
     origin = Origin(
         setup.problem, setup.given, solution.problem, solution.reached, spread and spread.joint
     )
@@ -170,7 +185,17 @@ def _record(
         statuses(data, setup, solution, spread),
         None if spread is None else spread.by_item,
         *(errors, statistics, _components(setup, solution, spread)),
+        _design(setup, solution, spread),
     )
+
+
+def _design(setup: Setup, solution: Solution, spread: Covariance | None) -> LinearEffects | None:
+    if setup.design is None or (loadings := setup.design.loadings) is None:
+        return None
+    effects, errors = solution.problem.map.effects, None
+    if spread is not None:
+        errors = np.sqrt(abs((loadings @ effects(effects(spread.border).T) * loadings).sum(axis=1)))
+    return replace(setup.design, estimates=loadings @ effects(solution.reached), errors=errors)
 
 
 def _components(setup: Setup, solution: Solution, spread: Covariance | None) -> Components | None:

@@ -12,7 +12,7 @@ from irtjax.workflow.tables import effect_scales
 def joint_table(record: Record, jacobians: np.ndarray, joint: Joint) -> pd.DataFrame:
     """`jacobians` take each item's parameters to their reported form."""
     parameter_map, places = joint.map, joint.map.places()
-    own, shared, population = parameter_map.split(parameter_map.free)
+    own, shared, _ = parameter_map.split(parameter_map.free)
     jacobians = jacobians if joint.settling is None else jacobians @ joint.settling
     names = np.empty(own.shape, object)
     for block in record.items.blocks:
@@ -38,17 +38,18 @@ def joint_table(record: Record, jacobians: np.ndarray, joint: Joint) -> pd.DataF
         ]
     )
 
-    rest, factors = (
-        [("population", "mean"), ("population", "variance")],
-        [1, 2 * record.population.variance],
-    )
+    effects, factors = list[tuple[str, str]](), np.zeros((0, 0))
     if record.components is not None:
-        rest[:0] = [
-            ("shared", f"{p.reported_name} {level}") for p, level in record.components.labels
-        ]
-        factors[:0] = effect_scales(record.components)[1]
-    free = np.concatenate([shared[parameter_map.n_ties :], population])
-    tail = np.eye(len(rest), len(places), len(places) - len(rest)) * np.array(factors)[:, None]
+        effects = [(p.reported_name, level) for p, level in record.components.labels]
+        factors = np.diag(effect_scales(record.components)[1])
+    elif record.design is not None and record.design.loadings is not None:
+        effects, factors = record.design.labels, record.design.loadings
+    tail = np.zeros((len(factors) + POPULATION_SLOTS, len(places)))
+    tail[: len(factors), -POPULATION_SLOTS - factors.shape[1] : -POPULATION_SLOTS] = factors
+    tail[-POPULATION_SLOTS:, -POPULATION_SLOTS:] = np.diag([1, 2 * record.population.variance])
+    free = (tail * parameter_map.free[places]).any(axis=1)
+    rest = [("shared", f"{name} {level}") for name, level in effects]
+    rest += [("population", "mean"), ("population", "variance")]
     loadings = np.vstack([loadings, tail[free]])
     labels += [label for label, is_free in zip(rest, free, strict=True) if is_free]
     index = pd.MultiIndex.from_tuples(labels, names=["item", "parameter"])

@@ -29,6 +29,16 @@ def load(path: str | PathLike[str], *, families: Iterable[Any] = ()) -> Bank:
     return Bank(record) if record.statistics is None else Fit(record)
 
 
+def as_loaded(source: Any) -> Bank:
+    """From a fit, a bank or the path of one."""
+    bank = load(source) if is_bank_file(source) else source
+    if not isinstance(bank, Bank):
+        raise InputError(
+            f"This needs a result of irtjax.fit or a bank, not {type(source).__name__}."
+        )
+    return bank
+
+
 def is_bank_file(source: Any) -> bool:
     return isinstance(source, str | PathLike) and str(source).lower().endswith(".json")
 

@@ -12,6 +12,7 @@ from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
 from irtjax.model.likelihood import tabulate
+from irtjax.model.score_cells import linked_sets
 from irtjax.workflow.components import dependent_columns
 from irtjax.workflow.setup import Setup
 from irtjax.workflow.specify import FIRST_CODE
@@ -30,11 +31,13 @@ def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
     if 0 < len(unkeyed) < len(data.items):
         yield f"The key has no answer for {listing(unkeyed)}, so those codes are taken as they are."
     yield from _odd_columns(data)
-    if len(sets := _linked_sets(setup)) > 1:
-        shown = listing((f"[{listing((data.items[i] for i in each), 2)}]" for each in sets), 4)
+    yield from setup.notes
+    if data.groups is not None:
+        yield "All groups are fitted as one population."
+    if len(sets := unlinked_sets(setup)) > 1:
         yield (
-            f"No person links these sets of items: {shown}. They are on one scale only if those "
-            "who took each are samples of the same population."
+            f"No person links these sets of items: {sets_in_words(sets, data)}. They are on one "
+            "scale only if those who took each are samples of the same population."
         )
 
 
@@ -122,18 +125,12 @@ def _odd_columns(data: Responses) -> Iterator[str]:
         yield f"The codes of {listing(data.items[i] for i in odd)} differ from the other items'."
 
 
-def _linked_sets(setup: Setup) -> list[np.ndarray]:
+def unlinked_sets(setup: Setup) -> list[np.ndarray]:
     """The sets of items that persons connect. A sample usually shows that there is only one."""
     wanted = setup.data.totals.sum(axis=1) > 0
-    for codes in (setup.data.sample[0], setup.data.codes):
-        seen, left, sets = codes != MISSING, wanted.copy(), list[np.ndarray]()
-        while left.any() and len(sets) < 20:
-            reached = frontier = np.arange(len(left)) == left.argmax()
-            while frontier.any() and (left := left & ~reached).any():
-                persons = seen[frontier].any(axis=0)
-                frontier = left & (seen & persons).any(axis=1)
-                reached = reached | frontier
-            sets.append(np.flatnonzero(reached))
-        if len(sets) < 2:
-            break
-    return sets
+    sets = linked_sets(setup.data.sample[0], wanted, 2)
+    return sets if len(sets) < 2 else linked_sets(setup.data.codes, wanted, 20)
+
+
+def sets_in_words(sets: list[np.ndarray], data: Responses) -> str:
+    return listing((f"[{listing((data.items[i] for i in each), 2)}]" for each in sets), 4)

@@ -73,7 +73,7 @@ class Posterior:
         responses = self.fit.responses(data, **reading)
         codes = scoring.known_codes(responses, self.fit.record.categories, unseen)
         found = persons.scores(self._found, codes, self._at_most(draws))
-        return scoring.score_table(responses, codes, *found)
+        return scoring.by_person(responses, codes, *found)
 
     def abilities(
         self,

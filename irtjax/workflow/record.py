@@ -11,6 +11,8 @@ from irtjax.model.items import Items
 from irtjax.model.population import Population
 from irtjax.workflow.components import Components
 
+METHODS = {"mml": "marginal", "cml": "conditional", "jml": "joint"}
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -26,6 +28,20 @@ class Statistics:
     n_nodes: int
     integration_error: float
     notes: tuple[str, ...]
+    method: str = "mml"
+
+
+@dataclass(frozen=True, eq=False)
+class LinearEffects:
+    """What a design's effects are called, by parameter and level, and their values.
+
+    They are `loadings` times the effects of the parameter map, which a saved bank does not have.
+    """
+
+    labels: list[tuple[str, str]]
+    loadings: np.ndarray | None
+    estimates: np.ndarray | None = None
+    errors: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +58,11 @@ class Record:
     population_errors: tuple[float, float] | None = None
     statistics: Statistics | None = None
     components: Components | None = None
+    design: LinearEffects | None = None
+
+    @property
+    def method(self) -> str:
+        return self.statistics.method if self.statistics else "mml"
 
     @cached_property
     def families(self) -> list[Family]:

@@ -205,6 +205,10 @@ def _is_model(source: Any) -> bool:
 
 def _study(bank: Bank, priors: Any, se: bool) -> Study:
     record = bank.record
+    if record.method != "mml":
+        raise InputError(
+            "recovery refits by method='mml'. Pass such a fit, or this one's items table."
+        )
     if isinstance(bank, Fit) and bank.origin is not None:
         problem, given = (
             bank.origin.posed,

@@ -4,17 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from irtjax.errors import InputError
-from irtjax.workflow.bank import Bank
 from irtjax.workflow.fitting import fit
-from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.loading import as_loaded
 from irtjax.workflow.result import Fit
 
 
 def with_data(source: Any, data: Any, purpose: str) -> Fit:
     """A bank does not record priors or constraints, so only a fit at the defaults can be redone."""
-    bank = load(source) if is_bank_file(source) else source
-    if not isinstance(bank, Bank):
-        raise InputError(f"{purpose} needs a result of irtjax.fit, not {type(source).__name__}.")
+    bank = as_loaded(source)
     if isinstance(bank, Fit) and bank.origin is not None:
         if data is not None and data is not bank.data:
             raise InputError("A fit keeps its own data. For other data=, fit those.")
@@ -27,10 +24,10 @@ def with_data(source: Any, data: Any, purpose: str) -> Fit:
         part = record.components.family
         whole = replace(part, structure=bank.structure)
         families = {name: whole if each == part else each for name, each in families.items()}
-    again = fit(bank.responses(data), families, start=bank, se=False)
+    again = fit(bank.responses(data), families, method=record.method, start=bank, se=False)
     if isinstance(bank, Fit) and abs(again.log_posterior - bank.log_posterior) > 0.1:
         raise InputError(
-            "The bank was calibrated on other data, or with priors=, fixed= or equal=, which it "
-            "does not record. Fit these data with the options that you want, and pass that fit."
+            "The bank was calibrated on other data, or with priors=, fixed=, equal= or design=, "
+            "which it does not record. Fit these data with your options, and pass that fit."
         )
     return again

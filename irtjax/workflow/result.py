@@ -33,7 +33,7 @@ class Fit(Bank):
     """A bank, with the evidence from the data that calibrated it.
 
     Attributes:
-        loglik: The marginal log-likelihood. It never includes a prior.
+        loglik: Marginal, conditional or joint, as the method implies. It never includes a prior.
         log_posterior: The same plus the log priors: what was maximised.
         converged: Whether the gradient is negligible and the integration exact.
         n_parameters: How many were estimated.
@@ -83,6 +83,8 @@ class Fit(Bank):
         """What a fit has only in the process that made it."""
         if self.origin is None or self.data is None:
             raise InputError(f"{purpose} needs the fit itself, not a saved bank. Fit it again.")
+        if self.record.method != "mml":
+            raise InputError(f"{purpose} needs a fit with method='mml'.")
         return self.origin, self.data
 
     def observations(self) -> Observations:

@@ -1,8 +1,11 @@
 """Scores for persons, as a table."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from irtjax.data.labels import as_list, numbers
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing, unknown
 from irtjax.model import scores
@@ -34,15 +37,37 @@ def score(
     method: str,
     unseen: str,
 ) -> pd.DataFrame:
+    codes = known_codes(data, table, unseen)
+    return by_person(data, codes, *estimate(items, population, codes, method))
+
+
+def estimate(items: Items, population: Population, codes: np.ndarray, method: str) -> scores.Scores:
     name = str(method).lower().replace("_", "-")
     if name not in METHODS:
         raise unknown("scoring method", method, METHODS)
-    codes = known_codes(data, table, unseen)
     if name not in _BY_PATTERN:
-        return score_table(data, codes, *summed_score_eap(items, population, codes))
+        return summed_score_eap(items, population, codes)
     # The totals only set the layout here, and the bank's own keep it the same for all data.
-    shards = Shards.of(codes, None, items.mask().astype(float))
-    return score_table(data, codes, *_BY_PATTERN[name](items, population, shards))
+    return _BY_PATTERN[name](items, population, Shards.of(codes, None, items.mask().astype(float)))
+
+
+def on_scale(table: pd.DataFrame, population: Population, scale: Any) -> pd.DataFrame:
+    if scale is None:
+        return table
+    from scipy.special import ndtr
+
+    given = numbers(as_list(scale), "scale=")
+    if len(given) != 2 or not (np.isfinite(given[0]) and given[1] > 0):
+        raise InputError(
+            f"scale= takes a mean and a positive SD, such as (500, 100), not {scale!r}."
+        )
+    sd = np.sqrt(population.variance)
+    z = (table["theta"] - population.mean) / sd
+    return table.assign(
+        scaled=given[0] + given[1] * z,
+        scaled_se=given[1] * table["se"] / sd,
+        percentile=100 * ndtr(z),
+    )
 
 
 def known_codes(data: Responses, table: np.ndarray, unseen: str) -> np.ndarray:
@@ -54,7 +79,7 @@ def known_codes(data: Responses, table: np.ndarray, unseen: str) -> np.ndarray:
     return categorise(data, table)
 
 
-def score_table(
+def by_person(
     data: Responses, codes: np.ndarray, theta: np.ndarray, se: np.ndarray
 ) -> pd.DataFrame:
     n = np.full(len(data), len(codes))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
@@ -18,7 +19,9 @@ from irtjax.model.problem import Priors, Problem
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain
+from irtjax.workflow.design import Design
 from irtjax.workflow.option_models import components_of, take_structure, with_keys
+from irtjax.workflow.record import LinearEffects
 from irtjax.workflow.specify import (
     FIRST_CODE,
     categorise,
@@ -45,11 +48,33 @@ class Setup(NamedTuple):
     totals: np.ndarray
     anchored: bool
     components: Components | None
+    design: LinearEffects | None
+    notes: list[str]
 
 
-def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, start: Any) -> Setup:
+def set_up(
+    data: Responses,
+    model: Any,
+    priors: Any,
+    fixed: Any,
+    equal: Any,
+    start: Any,
+    method: str = "mml",
+    design: Any = None,
+    steps: Any = None,
+) -> Setup:
     held, begun = Anchors(fixed, data, "fixed="), Anchors(start, data, "start=")
-    families, part = take_structure(choose_families(data, model, held.families()), data.unused)
+    designed = design is not None or data.facets is not None
+    usual = (
+        ("rasch", "rsm") if designed else ("2pl", "gpcm") if method == "mml" else ("rasch", "pcm")
+    )
+    families, part = take_structure(
+        choose_families(data, model, held.families(), usual), data.unused
+    )
+    if linear := Design.of(design, steps, data, families):
+        if any(isinstance(each, pd.DataFrame) or each for each in (fixed, equal, start)):
+            raise InputError("With design= or facets=, the items take no fixed=, equal= or start=.")
+        families = [linear.family] * len(families)
     data = replace(data, codebook=with_keys(data.codebook, families, part))
     labelled = held.align(category_table(data, families), families)
     by_place = labelled[:, FIRST_CODE:]
@@ -67,6 +92,7 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
     if components is not None:
         components.require_independent(np.isnan(fixed_values.effects.of_kind("beta")))
         mask[:, : components.counts.shape[1]] |= components.counts.any(axis=2)
+    mask = linear.share(mask) if linear else mask
     # An item with one category says nothing about ability, and its parameters are infinite.
     mask &= (mask.sum(axis=1) > 1)[:, None]
     _share_categories(mask, families)
@@ -82,15 +108,28 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
     items = Items.of(
         families, Constants.of(mask, scores, components.structure if components else None)
     )
+    effects, shown, notes = components.effects(items) if components else None, None, list[str]()
+    if linear:
+        effects, shown, notes = linear.effects(items, (totals * mask).any(axis=1), method == "mml")
+        start_values.effects.vector = np.zeros(effects.design.shape[-1])
+        fixed_values.effects.vector = start_values.effects.vector * np.nan
     parameter_map, given, anchored = constrain(
-        items,
-        data.items,
-        fixed_values,
-        equal,
-        start_values,
-        components.effects(items) if components else None,
+        items, data.items, fixed_values, equal, start_values, effects
     )
     problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
+    if (
+        linear
+        and problem.priors.densities is None
+        and method == "mml"
+        and (extreme := linear.extreme_levels(totals, mask))
+    ):
+        problem = replace(
+            problem,
+            priors=replace(problem.priors, effect_weights=1 + problem.priors.effect_weights),
+        )
+        notes.append(
+            f"All responses under {listing(extreme)} are extreme, so priors hold the effects."
+        )
     if undetermined(problem) and not problem.has_priors():
         names = listing(name for name, row in zip(data.items, mask, strict=True) if row.any())
         raise InputError(
@@ -101,7 +140,19 @@ def set_up(data: Responses, model: Any, priors: Any, fixed: Any, equal: Any, sta
     observations = Observations(
         codes, data.counts, (totals * mask)[:, : items.n_categories], sample
     )
-    return Setup(data, problem, given, table, labelled, observations, totals, anchored, components)
+    return Setup(
+        data,
+        problem,
+        given,
+        table,
+        labelled,
+        observations,
+        totals,
+        anchored,
+        components,
+        shown,
+        notes,
+    )
 
 
 def undetermined(problem: Problem) -> bool:

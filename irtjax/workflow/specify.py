@@ -18,8 +18,12 @@ from irtjax.model.model import OMITTED, UNKNOWN
 FIRST_CODE = -OMITTED  # the column of code 0 in a table by code
 
 
-def choose_families(data: Responses, model: Any, held: Mapping[int, Family]) -> list[Family]:
-    """`held` are the families of items that a bank anchors; `"auto"` keeps them."""
+def choose_families(
+    data: Responses, model: Any, held: Mapping[int, Family], usual: tuple[str, str]
+) -> list[Family]:
+    """`"auto"` keeps the `held` families of a bank's items, and is otherwise the `usual` for
+    right/wrong or for ordered items.
+    """
     names, items = data.items, data.codebook.items
     if isinstance(model, Mapping):
         given = by_position(model, names, "model=")
@@ -33,16 +37,17 @@ def choose_families(data: Responses, model: Any, held: Mapping[int, Family]) -> 
         elif position in held:
             families.append(held[position])
         elif item.key or len(item.labels) <= 2:
-            families.append(FAMILIES["2pl"])
+            families.append(FAMILIES[usual[0]])
         elif item.order in ("declared", "scored"):
-            families.append(FAMILIES["gpcm"])
+            families.append(FAMILIES[usual[1]])
         else:
             unclear.append(position)
     if unclear:
+        ordered = "'gpcm' or 'grm'" if usual[1] == "gpcm" else "'pcm' or 'rsm'"
         raise InputError(
             f"The codes of {_beyond_two(data, unclear)} could be options, partial credit or "
-            "ratings. For options pass key=. For credit or ratings pass model=, such as 'gpcm' or "
-            "'grm'. If a column is not an item, name the items with items=."
+            "ratings. For options pass key=. For credit or ratings pass model=, such as "
+            f"{ordered}. If a column is not an item, name the items with items=."
         )
     return families
 
@@ -95,6 +100,11 @@ def category_table(data: Responses, families: list[Family]) -> np.ndarray:
         for chosen, at in ((forward, places), (~forward, len(first.labels) - 1 - places[::-1])):
             table[np.ix_(np.array(members)[chosen], FIRST_CODE + at)] = np.arange(len(at))
     return table
+
+
+def credit_table(data: Responses) -> np.ndarray:
+    """`[item, code + 2]`: each code's score with no model, by the key or by its order."""
+    return category_table(data, [FAMILIES["pcm"]] * len(data.items))
 
 
 def categorise(data: Responses, table: np.ndarray) -> np.ndarray:

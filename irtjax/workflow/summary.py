@@ -8,7 +8,7 @@ import pandas as pd
 
 from irtjax.errors import listing
 from irtjax.workflow.bank import Bank
-from irtjax.workflow.record import Statistics
+from irtjax.workflow.record import METHODS, Statistics
 
 _WIDTH, _MOST_ROWS = 96, 10
 
@@ -16,7 +16,11 @@ _WIDTH, _MOST_ROWS = 96, 10
 def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
     items, population = bank.items, bank.population.iloc[0]
     with_priors = abs(statistics.log_posterior - statistics.loglik) > 1e-9
-    method = "Bayes modal estimation" if with_priors else "marginal maximum likelihood"
+    method = (
+        "Bayes modal estimation"
+        if with_priors
+        else f"{METHODS[statistics.method]} maximum likelihood"
+    )
     outcome = "Converged" if statistics.converged else "NOT CONVERGED"
     lines = [
         f"Model       {title_of(bank)}, by {method}",
@@ -25,7 +29,8 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         f"Columns     {_span(list(items.index))}",
         f"Fit         log-likelihood {statistics.loglik:.2f}, "
         f"{statistics.n_parameters:,} parameters, AIC {aic:.1f}, BIC {bic:.1f}",
-        f"Estimation  {outcome} after {statistics.n_passes} passes on {statistics.n_nodes} nodes",
+        f"Estimation  {outcome} after {statistics.n_passes} passes"
+        + f" on {statistics.n_nodes} nodes" * (statistics.method == "mml"),
         f"Ability     mean {_with_error(population, 'mean')}, "
         f"variance {_with_error(population, 'variance')}",
     ]
@@ -35,6 +40,9 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
     spread = _spread(tables)
     if len(spread):
         lines += ["", spread.to_string(float_format="{:.2f}".format, col_space=8)]
+    if bank.record.design is not None:
+        effects = bank.shared.drop("tau", errors="ignore")[: 2 * _MOST_ROWS]
+        lines += ["", effects.to_string(float_format="{:.2f}".format)] * (len(effects) > 0)
     flagged = items.loc[items["status"] != "ok", "status"]
     if len(flagged):
         width = max(len(str(name)) for name in flagged.index[:_MOST_ROWS])

@@ -13,6 +13,7 @@ from irtjax.model.parameter_map import Effects
 from irtjax.model.reporting import report, report_effects
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.components import Components
+from irtjax.workflow.record import Record
 
 _FIRST_COLUMNS = {"a": 0, "b": 1, "c": 2, "u": 3}
 
@@ -82,10 +83,8 @@ class Reported:
         index = pd.MultiIndex.from_arrays(levels, names=["item", "option"])
         return pd.DataFrame([rows[cell] for cell in cells], index)
 
-    def shared(
-        self, labels: Sequence[dict[int, Any]], components: Components | None
-    ) -> pd.DataFrame:
-        rows: list[tuple] = []
+    def shared(self, labels: Sequence[dict[int, Any]], record: Record) -> pd.DataFrame:
+        components, design, rows = record.components, record.design, list[tuple]()
         kinds = [q.name for q in self.quantities if q.shared]
         kinds += [p.reported_name for p, _ in components.kinds] if components else []
         for q in (q for q in self.quantities if q.shared):
@@ -106,6 +105,12 @@ class Reported:
                 for (p, level), *pair in zip(
                     components.labels, values, slopes * variances**0.5, strict=True
                 )
+            ]
+        if design is not None and design.estimates is not None:
+            errors = design.estimates * np.nan if design.errors is None else design.errors
+            rows += [
+                (*name, *pair)
+                for name, *pair in zip(design.labels, design.estimates, errors, strict=True)
             ]
         table = pd.DataFrame(rows, columns=["parameter", "level", "estimate", "se"])
         return table.set_index(["parameter", "level"]).iloc[:, : 1 + self._has_errors]

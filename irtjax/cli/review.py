@@ -1,0 +1,47 @@
+"""`irtjax review`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import irtjax
+from irtjax.cli.calibration import Calibration, calibration_options
+from irtjax.cli.options import folder_option
+from irtjax.cli.running import NOT_CONVERGED, command, protect, show, write_folder
+
+_OUTPUTS = (
+    *("item_analysis.csv", "option_analysis.csv", "item_fit.csv", "person_fit.csv"),
+    *("reliability.csv", "model_fit.csv", "pairs.csv", "thresholds.csv", "score_table.csv"),
+)
+
+
+@click.command(epilog="Example: irtjax review exam.csv --key key.csv --model rasch --out review")
+@calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
+@folder_option
+@command
+def review(out: Path | None, **options: Any) -> None:
+    """Fit the items in FILE, and print their classical statistics, fit and reliability.
+
+    With --out it writes those tables, and person fit, thresholds and the score table.
+    """
+    calibration = Calibration(options)
+    protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
+    fit = calibration.fit(calibration.model())
+    classical, by_item, whole = (
+        irtjax.item_analysis(fit),
+        irtjax.item_fit(fit),
+        irtjax.model_fit(fit),
+    )
+    reliability = irtjax.reliability(fit)
+    click.echo(f"{classical}\n")
+    for table in (by_item, reliability):
+        show(table, as_csv=False)
+        click.echo()
+    click.echo(str(whole))
+    if out is not None:
+        contents = classical.items, classical.options, by_item, irtjax.person_fit(fit), reliability
+        rest = whole.tests, whole.pairs, irtjax.thresholds(fit), irtjax.score_table(fit)
+        write_folder(out, dict(zip(_OUTPUTS, (*contents, *rest), strict=True)))
+    if not fit.converged:
+        raise SystemExit(NOT_CONVERGED)

@@ -1,0 +1,180 @@
+"""The conditional and joint likelihoods of Rasch models, which need only totals and scores.
+
+Category k of an item has the weight exp(kθ + η). The argument holds η for each used category above
+an item's lowest. The data are so small once summed that all of this is NumPy, on the host.
+"""
+
+import abc
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from irtjax.model.score_cells import ScoreCells
+from irtjax.numerics.convolution import Spectrum, real_product
+
+MOST_STEPS = 5000  # the information is a dense matrix over them
+_TILT_SPACING = 7.0  # in SDs of the score
+_VALUES = 2**20  # in one piece of work
+
+
+class Evaluation(NamedTuple):
+    loglik: float
+    gradient: np.ndarray
+    information: np.ndarray | None
+
+
+def above_lowest(mask: np.ndarray) -> np.ndarray:
+    return mask & (mask.cumsum(axis=1) > 1)
+
+
+class ScoreLikelihood(abc.ABC):
+    """Of `counts` persons in each cell, with these category `totals`.
+
+    Those with the lowest or highest possible score say nothing about the items, and are left out.
+    """
+
+    def __init__(
+        self, cells: ScoreCells, counts: np.ndarray, totals: np.ndarray, mask: np.ndarray
+    ) -> None:
+        self.mask, self.features = mask, above_lowest(mask)
+        self._credits = mask * np.arange(mask.shape[1])
+        lowest, highest = cells.ends(self._credits, mask)
+        bottom, top = cells.score == lowest, (cells.score == highest) & (lowest < highest)
+        highest_category = mask & (mask[:, ::-1].cumsum(axis=1)[:, ::-1] == 1)
+        self.totals = totals.astype(float)
+        for end, category in ((bottom, mask & ~self.features), (top, highest_category)):
+            self.totals -= (counts[end] @ cells.seen[cells.booklet[end]])[:, None] * category
+        kept = ~bottom & ~top & (counts > 0)
+        self.seen, self.booklet = cells.seen, cells.booklet[kept]
+        self.score, self.counts = cells.score[kept], counts[kept]
+
+    @abc.abstractmethod
+    def at(self, eta: np.ndarray, informed: bool) -> Evaluation:
+        """With the information if `informed`."""
+
+    @property
+    def varies(self) -> np.ndarray:
+        """Which items have responses both above their lowest category and below their highest."""
+        used = self.totals > 0.5
+        below_highest = self.mask[:, ::-1].cumsum(axis=1)[:, ::-1] > 1
+        return (used & self.features).any(axis=1) & (used & below_highest).any(axis=1)
+
+    def rough(self) -> np.ndarray:
+        """A start, from the odds of the totals."""
+        logs = np.log(self.totals + 0.5)
+        lowest = np.take_along_axis(logs, self.mask.argmax(axis=1)[:, None], axis=1)
+        return (logs - lowest)[self.features]
+
+    def curves(self, eta: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`[θ, item, category]` probabilities, and the logs of their divisors."""
+        logits = np.where(self.mask, 0.0, -np.inf)
+        logits[~self.mask.any(axis=1), 0] = 0
+        logits[self.features] = eta
+        logits = logits.T[:, None] + self._credits.T[:, None] * theta[:, None]
+        peak = logits.max(axis=0)
+        weights = np.exp(logits - peak)
+        divisors = weights.sum(axis=0)
+        return np.moveaxis(weights / divisors, 0, -1), peak + np.log(divisors)
+
+    def span(self, eta: np.ndarray, count: int) -> np.ndarray:
+        """Abilities from where no score above the lowest is expected, to the same at the top."""
+        table = np.zeros(self.mask.shape)
+        table[self.features] = eta
+        item, category = np.nonzero(self.mask)
+        steps = (-np.diff(table[self.mask]) / np.diff(category).clip(1))[np.diff(item) == 0]
+        margin = np.log(len(self.mask))
+        return np.linspace(steps.min() - margin, steps.max() + margin, count)
+
+    def _likeliest(
+        self, theta: np.ndarray, log_divisors: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, which of `theta` suits it best, and its log weight there."""
+        heights = self.score[:, None] * theta - (self.seen @ log_divisors.T)[self.booklet]
+        return heights.argmax(axis=1), heights.max(axis=1)
+
+    def _pieces(self, cells: np.ndarray, values_each: int) -> Iterator[np.ndarray]:
+        size = max(1, _VALUES // values_each)
+        return (cells[first : first + size] for first in range(0, len(cells), size))
+
+
+class Conditional(ScoreLikelihood):
+    """Given each person's score (Andersen, 1970)."""
+
+    def at(self, eta: np.ndarray, informed: bool) -> Evaluation:
+        item, theta = np.nonzero(self.features)[0], self._tilts(eta)
+        probabilities, log_divisors = self.curves(eta, theta)
+        tilt, heights = self._likeliest(theta, log_divisors)
+        loglik = self.totals[self.features] @ eta + self.counts @ heights
+        expected = np.zeros(len(item))
+        pairs, means = np.zeros((2, *[len(item) * informed] * 2))
+        for at in np.unique(tilt):
+            for cells in self._pieces(np.flatnonzero(tilt == at), len(item)):
+                booklets, first, own = np.unique(self.booklet[cells], True, True)
+                seen, counts = self.seen[booklets], self.counts[cells]
+                spectrum = Spectrum.of(
+                    probabilities[at], self._credits, seen, own, self.score[cells]
+                )
+                chance, ratios, seen = (
+                    spectrum.probability,
+                    spectrum.ratios[self.features],
+                    seen[:, item],
+                )
+                terms = spectrum.terms / chance[:, None]
+                given = real_product(terms, ratios) * seen[own]
+                loglik, expected = loglik - counts @ np.log(chance), expected + counts @ given
+                if informed:
+                    means += (given.T * counts) @ given
+                    roots = np.sqrt(np.add.reduceat(terms * counts[:, None], first))
+                    for part in self._pieces(np.arange(len(seen)), ratios.size):
+                        rows = seen[part].T[..., None] * roots[part] * ratios[:, None]
+                        real, imaginary = (
+                            np.ascontiguousarray(x).reshape(len(item), -1)
+                            for x in (rows.real, rows.imag)
+                        )
+                        pairs += real @ real.T - imaginary @ imaginary.T
+        information = None
+        if informed:
+            information = np.where(item[:, None] == item, np.diag(expected), pairs) - means
+        return Evaluation(loglik, self.totals[self.features] - expected, information)
+
+    def _tilts(self, eta: np.ndarray) -> np.ndarray:
+        theta = self.span(eta, 48)
+        probabilities, _ = self.curves(eta, theta)
+        means = np.einsum("tik,ik->ti", probabilities, self._credits)
+        variances = np.einsum("tik,ik->t", probabilities, self._credits**2) - (means**2).sum(axis=1)
+        distance = (np.sqrt(variances.clip(0) + 2) * (theta[1] - theta[0])).cumsum() / _TILT_SPACING
+        return np.interp(
+            np.linspace(distance[0], distance[-1], int(distance[-1]) + 2), distance, theta
+        )
+
+
+class Joint(ScoreLikelihood):
+    """With each person's ability at its maximum for these items."""
+
+    def at(self, eta: np.ndarray, informed: bool) -> Evaluation:
+        item, span = np.nonzero(self.features)[0], self.span(eta, 64)
+        starts = span[self._likeliest(span, self.curves(eta, span)[1])[0]]
+        loglik, expected = self.totals[self.features] @ eta, np.zeros(len(item))
+        information = np.zeros([len(item) * informed] * 2)
+        for cells in self._pieces(np.arange(len(starts)), self.mask.size):
+            seen, counts, theta = self.seen[self.booklet[cells]], self.counts[cells], starts[cells]
+            for _ in range(60):
+                probabilities, log_divisors = self.curves(eta, theta)
+                probabilities = probabilities * seen[..., None]
+                means = np.einsum("cik,ik->ci", probabilities, self._credits)
+                leverage = probabilities * (self._credits - means[..., None])
+                variance = np.einsum("cik,ik->c", leverage, self._credits) + 1e-12
+                excess = self.score[cells] - means.sum(axis=1)
+                if abs(excess).max() < 1e-10:
+                    break
+                theta = theta + (excess / variance).clip(-1, 1)
+            given = probabilities[:, self.features]
+            loglik += counts @ (theta * self.score[cells] - (seen * log_divisors).sum(axis=1))
+            expected += counts @ given
+            if informed:
+                leverage = leverage[:, self.features]
+                information -= (item[:, None] == item) * ((given.T * counts) @ given)
+                information -= (leverage.T * counts / variance) @ leverage
+        gradient = self.totals[self.features] - expected
+        return Evaluation(loglik, gradient, information + np.diag(expected) if informed else None)

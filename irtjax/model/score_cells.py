@@ -1,0 +1,87 @@
+"""Persons by the items that they answered and their summed score. This runs on the host."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from irtjax.model.chunks import MISSING
+from irtjax.model.collapse import booklets
+
+_SMALLEST_BOOKLET, _MOST_BOOKLETS = 100, 60  # of those that are strata of their own
+
+
+def summed_scores(codes: np.ndarray, credits: np.ndarray) -> np.ndarray:
+    """Each person's total, from `[item, person]` categories and each category's credit."""
+    dtype: Any = np.int16 if credits.max(axis=1).sum() < 2**15 else np.int32
+    if (credits == np.arange(credits.shape[1])).all():
+        return (codes if codes.min() > MISSING else codes.clip(0)).sum(axis=0, dtype=dtype)
+    total = np.zeros(codes.shape[1], dtype)
+    for row, each in zip(codes, credits, strict=True):
+        for category in np.flatnonzero(each).tolist():
+            total += (row == category) * dtype(each[category])
+    return total
+
+
+class ScoreCells(NamedTuple):
+    """The cells that occur, in order of booklet and score. `member` is each person's."""
+
+    seen: np.ndarray
+    booklet: np.ndarray
+    score: np.ndarray
+    member: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray, credits: np.ndarray) -> "ScoreCells":
+        keys = summed_scores(codes, credits).astype(np.intp)
+        size, seen = int(keys.max()) + 1, np.ones((1, len(codes)), bool)
+        if codes.min() > MISSING:
+            occurs = np.bincount(keys) > 0
+            cells, member = np.flatnonzero(occurs), (occurs.cumsum() - 1)[keys]
+        else:
+            _, first, booklet = np.unique(booklets(codes), return_index=True, return_inverse=True)
+            cells, member = np.unique(booklet * size + keys, return_inverse=True)
+            seen = np.ascontiguousarray(codes[:, first].T != MISSING)
+        booklet, score = np.divmod(cells, size)
+        return cls(seen, booklet, score, member)
+
+    def counts(self, weights: np.ndarray | None) -> np.ndarray:
+        return np.bincount(self.member, weights, len(self.score)).astype(float)
+
+    def ends(self, credits: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest score that each cell's items allow."""
+        top = (credits * mask).max(axis=1)
+        bottom = np.where(mask, credits, top[:, None]).min(axis=1)
+        return (self.seen @ bottom)[self.booklet], (self.seen @ top)[self.booklet]
+
+    def strata(self, counts: np.ndarray, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each cell, a block and a score by which persons of one ability can be matched.
+
+        A booklet that many took is a block. The others share the last, with their scores equated
+        to the whole test through `curves`, each item's expected score along θ.
+        """
+        sizes = np.bincount(self.booklet, counts, len(self.seen))
+        large = np.argsort(-sizes, kind="stable")[:_MOST_BOOKLETS]
+        large = large[(sizes[large] >= _SMALLEST_BOOKLET) | (len(sizes) == 1)]
+        blocks = np.full(len(sizes), len(large))
+        blocks[large] = np.arange(len(large))
+        block, score = blocks[self.booklet], self.score.copy()
+        rest = np.flatnonzero(block == len(large))
+        for part in np.array_split(rest, len(rest) // 4096 + 1):
+            own = np.maximum.accumulate(self.seen[self.booklet[part]] @ curves, axis=1)
+            passed = (score[part, None] - own[:, :-1]) / np.diff(own).clip(1e-12)
+            place = passed.clip(0, 1).sum(axis=1)
+            score[part] = np.interp(place, np.arange(curves.shape[1]), curves.sum(axis=0)).round()
+        return block, score
+
+
+def linked_sets(codes: np.ndarray, wanted: np.ndarray, most: int) -> list[np.ndarray]:
+    """Up to `most` sets of the `wanted` items, such that no person links one set to another."""
+    seen, left, sets = codes != MISSING, wanted.copy(), list[np.ndarray]()
+    while left.any() and len(sets) < most:
+        reached = frontier = np.arange(len(left)) == left.argmax()
+        while frontier.any() and (left := left & ~reached).any():
+            persons = seen[frontier].any(axis=0)
+            frontier = left & (seen & persons).any(axis=1)
+            reached = reached | frontier
+        sets.append(np.flatnonzero(reached))
+    return sets

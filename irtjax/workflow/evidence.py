@@ -1,0 +1,72 @@
+"""A bank with the responses that it is judged on."""
+
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from irtjax.errors import InputError, unknown
+from irtjax.model.likelihood import Table
+from irtjax.model.parameter_map import ParameterMap
+from irtjax.model.problem import Priors, Problem
+from irtjax.model.scores import table_for_scoring
+from irtjax.workflow import scoring
+from irtjax.workflow.bank import Bank
+from irtjax.workflow.loading import as_loaded
+from irtjax.workflow.result import Fit
+
+
+class Evidence:
+    """`estimated` says whether the bank seems to have been calibrated on these responses."""
+
+    def __init__(self, source: Any, data: Any, reading: dict[str, Any]) -> None:
+        self.bank: Bank = as_loaded(source)
+        self.record, self.data = self.bank.record, self.bank.responses(data, **reading)
+        self.items, self.names = (
+            self.record.items,
+            pd.Index(self.record.codebook.names, name="item"),
+        )
+        self.codes = scoring.known_codes(self.data, self.record.categories, "missing")
+        self.weights = np.ones(len(self.data)) if self.data.counts is None else self.data.counts
+        n = (self.data.tally * (self.record.categories >= 0)).sum(axis=1)
+        self.answered = n > 0
+        same = np.allclose(n[self.answered], self.record.n_responses[self.answered])
+        self.estimated = isinstance(self.bank, Fit) and same
+
+    @cached_property
+    def table(self) -> Table:
+        return jax.device_get(table_for_scoring(self.items, self.record.population))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return np.exp(self.table.log_prob) * self.items.mask()[..., None]
+
+    @cached_property
+    def posed(self) -> tuple[Problem, np.ndarray]:
+        """The problem that was solved, or a saved bank's usual one; and the solution."""
+        if isinstance(self.bank, Fit) and self.bank.origin is not None:
+            return self.bank.origin.held, self.bank.origin.vector
+        items, population, components = self.items, self.record.population, self.record.components
+        effects = components.effects(items) if components else None
+        usual = ParameterMap.of(
+            items, (self.record.method != "mml", items.sets_unit), effects=effects
+        )
+        vector = np.zeros(usual.free.size)
+        usual.split(vector).own[:] = items.host_values()
+        vector[-2:] = population.mean, np.log(population.variance) / 2
+        return Problem(items, usual, Priors.of(items, usual, None)), vector
+
+    def abilities(self, ability: Any) -> np.ndarray:
+        """From a scoring method, None for the bank's default, or a value for each person."""
+        if ability is None or isinstance(ability, str):
+            if ability is not None and ability.lower() not in scoring.METHODS:
+                raise unknown("value of ability=", ability, scoring.METHODS)
+            return self.bank.score(self.data, ability, unseen="missing")["theta"].to_numpy()
+        values = np.asarray(ability)
+        if values.shape != (len(self.data),) or values.dtype.kind not in "fiu":
+            raise InputError(
+                f"ability= takes a scoring method, or {len(self.data):,} numbers, one a person."
+            )
+        return values.astype(float)

@@ -1,0 +1,129 @@
+"""`irtjax.item_fit`, `irtjax.person_fit` and `irtjax.reliability`."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from irtjax.analysis import mean_squares
+from irtjax.analysis.score_fit import s_x2
+from irtjax.errors import InputError
+from irtjax.model.shards import Shards
+from irtjax.numerics.programs import on_host
+from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
+from irtjax.workflow.evidence import Evidence
+
+_INFIT_GAP, _S_X2_EFFECT = 0.1, 0.1  # the least misfit that is flagged
+
+
+@on_host
+def item_fit(
+    fit: Any,
+    data: Any = None,
+    *,
+    ability: Any = "posterior",
+    min_expected: float = 1.0,
+    **reading: Any,
+) -> pd.DataFrame:
+    """By item: `infit` and `outfit` with their t, `s_x2` with its df and p, `rmsd`, and a `flag`.
+
+    A flag needs misfit that is both significant, among so many items, and large enough to matter.
+
+    Args:
+        fit: A fit; or a bank or its path, with `data`.
+        data: The responses to judge it on; by default its own.
+        ability: The mean squares average over each person's `posterior`. A scoring method such as
+            `wle`, or the abilities themselves, give the forms of other programs.
+        min_expected: The cells of S-X² are merged until each expects so many. 0 merges none.
+        reading: As in `Fit.score`.
+    """
+    if not (isinstance(min_expected, Real) and min_expected >= 0):
+        raise InputError(f"min_expected= must be a number from 0 up, not {min_expected!r}.")
+    given = Evidence(fit, data, reading)
+    items, codes, chances = given.items, given.codes, given.probabilities
+    shards = Shards.of(codes, given.data.counts, items.mask().astype(float))
+    counts = mean_squares.posterior_counts(given.table, shards) * given.answered[:, None, None]
+    by_node = mean_squares.Squares.of(chances, items.scores()[..., None], counts)
+    squares = averaged = mean_squares.Squares(*(each.sum(axis=1) for each in by_node)).statistics()
+    if not (isinstance(ability, str) and ability == "posterior"):
+        squares = mean_squares.by_item(
+            items, codes, given.abilities(ability), given.weights
+        ).statistics()
+
+    mass = np.exp(given.table.log_weights)
+    statistic, cells, n = s_x2(
+        codes, given.data.counts, chances, mass, items.scores(), min_expected
+    )
+    problem = given.posed[0]
+    df = (cells - given.estimated * problem.map.split(problem.map.free).own.sum(axis=1)).clip(0)
+    p = chi_square_p(statistic, df)
+    by_infit = significant(normal_p(averaged["infit_t"]), FALSE_ALARMS / 2) & (
+        abs(averaged["infit"] - 1) > _INFIT_GAP
+    )
+    by_score = significant(p, FALSE_ALARMS / 5) & (ratio(statistic - df, n) > _S_X2_EFFECT**2)
+    columns = {"n": counts.sum(axis=(1, 2)).round().astype(int), **squares}
+    columns |= {
+        "s_x2": np.where(cells > 0, statistic, np.nan),
+        "s_x2_df": df.astype(int),
+        "s_x2_p": p,
+    }
+    columns |= {"rmsd": mean_squares.rmsd(counts, chances), "flag": by_infit | by_score}
+    return pd.DataFrame(columns, given.names)
+
+
+@on_host
+def person_fit(fit: Any, data: Any = None, *, ability: Any = None, **reading: Any) -> pd.DataFrame:
+    """By person: `theta`, `infit` and `outfit` with their t, `zh`, its `p`, and a `flag`.
+
+    `zh` is the standardised log-likelihood (Drasgow, Levine and Williams, 1985), which is low for
+    an odd pattern. `p` allows for its skewness, and `flag` for the number of persons.
+
+    Args:
+        fit: A fit; or a bank or its path, with `data`.
+        data: The responses to judge; by default its own.
+        ability: A scoring method, or the abilities; by default as in `Fit.score`.
+        reading: As in `Fit.score`.
+    """
+    given = Evidence(fit, data, reading)
+    theta = given.abilities(ability)
+    squares, (excess, variance, third) = mean_squares.by_person(given.items, given.codes, theta)
+    zh = ratio(excess, np.sqrt(variance))
+    # The tail of a gamma variable with the same three moments.
+    shape = 4 / ratio(-third, variance**1.5).clip(0.01) ** 2
+    p = special.gammaincc(shape, (shape - zh * np.sqrt(shape)).clip(0))
+    columns = {"n": squares.n.astype(int), "theta": theta, **squares.statistics(), "zh": zh, "p": p}
+    flag = significant(p, FALSE_ALARMS * len(p) / given.weights.sum())
+    return pd.DataFrame(columns | {"flag": flag}, given.data.ids)
+
+
+@on_host
+def reliability(fit: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
+    """`reliability`, and `separation`, the true SD over the error's, for each kind of estimate.
+
+    With v the variance of the estimates and e their mean squared error, the row `eap` has
+    v/(v + e). `wle`, `ml` (where finite) and `items` (their difficulties) have 1 - e/v.
+    """
+    given, rows = Evidence(fit, data, reading), {}
+    for method in ("eap", "wle", "ml"):
+        scores = given.bank.score(given.data, method, unseen="missing")
+        rows[method] = _spread_and_error(scores["theta"], scores["se"], given.weights)
+    if {"b", "b_se"} <= set(items := given.bank.items):
+        rows["items"] = _spread_and_error(items["b"], items["b_se"], np.ones(len(items)))
+    spread, error = np.array(list(rows.values())).T
+    spread[0] += error[0]
+    columns = {
+        "reliability": 1 - ratio(error, spread),
+        "separation": np.sqrt(ratio(spread - error, error).clip(0)),
+    }
+    return pd.DataFrame(columns, pd.Index(rows, name="estimate"))
+
+
+def _spread_and_error(estimates: pd.Series, errors: pd.Series, weights: np.ndarray) -> tuple:
+    kept = np.isfinite(estimates + errors).to_numpy()
+    x, weights = estimates.to_numpy()[kept], weights[kept]
+    n = weights.sum()
+    return ratio(weights @ (x - ratio(weights @ x, n)) ** 2, n - 1), ratio(
+        weights @ errors[kept] ** 2, n
+    )
