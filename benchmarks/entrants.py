@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.programs import ALL_MODELS, Program
+from benchmarks.programs import ALL_MODELS, TASKS, Program
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
+_R_PACKAGES = ("r-mirt", "r-tam", "r-psychotools")
 
 
 class Entrant(NamedTuple):
@@ -49,27 +50,23 @@ def python_entrants(file, with_peers, on_gpu):
                 folder,
             ]
 
-        tasks = (
-            "fit",
-            *(
-                task
-                for task in ("se", "eap", "wle", "recovery", "recovery_se")
-                if getattr(program, task, None)
-            ),
-        )
+        tasks = ("fit", *(task for task in TASKS if getattr(program, task, None)))
         yield Entrant(program.name, program.models, tasks, command, program().log_prior)
 
 
 def r_entrants():
     rscript = _rscript()
-    for package, models in (
-        (("mirt", ALL_MODELS), ("TAM", ("rasch", "2pl", "gpcm"))) if rscript else ()
-    ):
+    packages = (
+        ("mirt", ALL_MODELS, "fit"),
+        ("TAM", ("rasch", "2pl", "gpcm"), "fit"),
+        ("psychotools", ("rasch",), "cml"),
+    )
+    for package, models, task in packages if rscript else ():
 
         def command(model, task, repeats, folder, package=package):
             return [rscript, HERE / "worker.R", package, model, repeats, folder]
 
-        yield Entrant(f"R {package}", models, ("fit",), command)
+        yield Entrant(f"R {package}", models, (task,), command)
 
 
 def failure_of(command, timeout):
@@ -99,10 +96,10 @@ def failure_of(command, timeout):
 @cache
 def peer_python(on_gpu):
     python = PEERS / "python" / "bin" / "python"
-    if _succeeds([python, "-c", "import mirt, numpyro, theta"]):
+    if _succeeds([python, "-c", "import mirt, numpyro, pandas, theta"]):
         return python
     print("Installing theta-irt, mirt and numpyro from PyPI", file=sys.stderr)
-    packages = ["theta-irt[cuda]" if on_gpu else "theta-irt", "mirt", "numpyro"]
+    packages = ["theta-irt[cuda]" if on_gpu else "theta-irt", "mirt[pandas]", "numpyro"]
     made = _succeeds([sys.executable, "-m", "venv", python.parents[1]])
     if made and _succeeds([python, "-m", "pip", "install", *packages]):
         return python
@@ -113,16 +110,16 @@ def peer_python(on_gpu):
 def _rscript():
     own = PEERS / "r" / "bin" / "Rscript"
     for rscript in (own, "Rscript"):
-        if _succeeds([rscript, "-e", "library(mirt); library(TAM)"]):
+        if _succeeds([rscript, "-e", "library(mirt); library(TAM); library(psychotools)"]):
             return rscript
     for conda in filter(shutil.which, ("micromamba", "mamba", "conda")):
-        print("Installing R with mirt and TAM from conda-forge", file=sys.stderr)
+        print("Installing R with mirt, TAM and psychotools from conda-forge", file=sys.stderr)
         if _succeeds(
-            [conda, "create", "-y", "-p", own.parents[1], "-c", "conda-forge", "r-mirt", "r-tam"]
+            [conda, "create", "-y", "-p", own.parents[1], "-c", "conda-forge", *_R_PACKAGES]
         ):
             return own
     print(
-        "The R peers need Rscript with mirt and TAM, or conda; they are left out", file=sys.stderr
+        "The R peers need mirt, TAM and psychotools, or conda; they are left out", file=sys.stderr
     )
     return None
 

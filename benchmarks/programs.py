@@ -7,13 +7,30 @@ from scipy.special import log_expit, logit, softmax
 
 ALL_MODELS = ("rasch", "2pl", "3pl", "grm", "gpcm", "nominal")
 REPLICATIONS = 100
+TASKS = (
+    "se",
+    "eap",
+    "wle",
+    "recovery",
+    "recovery_se",
+    "cml",
+    "item_analysis",
+    "item_fit",
+    "dif",
+    "m2",
+)
+
+
+def halves(responses):
+    """Two groups of persons, for DIF."""
+    return np.arange(len(responses)) % 2
 
 
 class Program:
     """An estimator to time. Subclass it in a file of your own, and pass that file to `--add`.
 
     `fit` is timed. `estimates` turns its result into the form that `benchmarks.exact` describes.
-    `se`, `eap`, `wle` and `recovery_se` are optional; each takes that result and the responses.
+    The other `TASKS` are optional; each takes that result and the responses.
     """
 
     name: ClassVar[str]
@@ -107,6 +124,31 @@ class Irtjax(Program):
     def wle(self, result, responses):
         return result[0].score(responses, method="wle")
 
+    def cml(self, result, responses):
+        import irtjax
+
+        return irtjax.fit(responses, "rasch", method="cml").items
+
+    def item_analysis(self, result, responses):
+        import irtjax
+
+        return irtjax.item_analysis(result[0].data)
+
+    def item_fit(self, result, responses):
+        import irtjax
+
+        return irtjax.item_fit(result[0])
+
+    def dif(self, result, responses):
+        import irtjax
+
+        return irtjax.dif(result[0].data, halves(responses))
+
+    def m2(self, result, responses):
+        import irtjax
+
+        return irtjax.model_fit(result[0])
+
 
 class ThetaIrt(Program):
     name, models, is_peer = "theta-irt", ("rasch", "2pl", "3pl"), True
@@ -183,8 +225,24 @@ class PyMirt(Program):
 
         return mirt.fscores(result, responses, method="WLE")
 
+    def item_analysis(self, result, responses):
+        import mirt
+
+        return mirt.traditional(responses)
+
+    def item_fit(self, result, responses):
+        import mirt
+
+        return mirt.itemfit(result, responses, statistics=["infit", "outfit", "S_X2"])
+
+    def dif(self, result, responses):
+        """It has no Mantel–Haenszel test. SIBTEST is its other one that matches on the score."""
+        import mirt
+
+        return mirt.sibtest_items(responses, halves(responses))
+
 
 class PyMirtAccelerated(PyMirt):
     name = "PyPI mirt, SQUAREM"
     settings: ClassVar[dict] = {"n_quadpts": 61, "accelerate": "squarem"}
-    se = eap = wle = None
+    se = eap = wle = item_analysis = item_fit = dif = None

@@ -1,4 +1,4 @@
-# Time R's mirt or TAM on one dataset. Arguments: package, model, repeats, folder.
+# Time R's mirt, TAM or psychotools on one dataset. Arguments: package, model, repeats, folder.
 args <- commandArgs(trailingOnly = TRUE)
 package <- args[1]
 model <- args[2]
@@ -34,10 +34,10 @@ estimates_tam <- function(fit) {
 seconds <- c()
 for (call in 0:as.integer(args[3])) {
   started <- Sys.time()
-  fit <- if (package == "mirt") fit_mirt() else fit_tam()
+  fit <- switch(package, mirt = fit_mirt(), TAM = fit_tam(), psychotools::raschmodel(responses))
   seconds <- c(seconds, as.numeric(Sys.time() - started, units = "secs"))
 }
-estimates <- if (package == "mirt") estimates_mirt(fit) else estimates_tam(fit)
+estimates <- switch(package, mirt = estimates_mirt(fit), TAM = estimates_tam(fit), list(d = -coef(fit)))
 
 json_array <- function(x) {
   cells <- if (is.matrix(x)) apply(x, 1, json_array) else sprintf("%.12g", x)

@@ -9,9 +9,9 @@ from benchmarks.exact import probabilities
 
 
 class Workload(NamedTuple):
-    """`task` is `fit` (standard errors off), `se` (those alone), `eap`, `wle`, `sample`, or
-    `recovery` (100 samples, simulated and refitted; `recovery_se` with their errors). `against` is
-    the model that peers fit, where they lack this one.
+    """`task` is `fit` (standard errors off), `sample`, or one of `programs.TASKS`. `se` is the
+    errors alone, and `recovery` is 100 samples, simulated and refitted. `against` is the model that
+    peers fit, where they lack this one.
     """
 
     model: str
@@ -39,6 +39,11 @@ WORKLOADS = {
     "distractor": Workload("distractor", 20_000, 50, target=10, categories=5, against="nominal"),
     "recovery": Workload("2pl", 1_000, 20, target=5, task="recovery"),
     "recovery-se": Workload("2pl", 1_000, 20, target=5, task="recovery_se"),
+    "cml": Workload("rasch", 200_000, 60, target=50, task="cml"),
+    "item-analysis": Workload("2pl", 100_000, 100, target=10, task="item_analysis"),
+    "item-fit": Workload("2pl", 100_000, 100, target=10, task="item_fit"),
+    "dif": Workload("2pl", 100_000, 100, target=10, task="dif"),
+    "m2": Workload("2pl", 100_000, 100, target="under 2 GB", task="m2"),
     "mcmc-2pl": Workload("2pl", 2_000, 30, target="10 and 30", task="sample"),
     "mcmc-3pl": Workload("3pl", 2_000, 30, target="5 after warm-up", task="sample"),
 }

@@ -62,7 +62,7 @@ class Contrasts(NamedTuple):
         origins = np.zeros((2, size + len(mask)))
         origins[0, :size], origins[1, size:] = known[item], known
         parts = Part(reference, steps), Part(focal, steps + shifts)
-        found = maximise_affine(parts, origins, np.zeros(2), hold=False, tolerance=1e-3)
+        found = maximise_affine(parts, origins, np.zeros(2), hold=False, tolerance=0.005)
         covariance = found.covariance[size:, size:]
         return cls(
             found.x[size:], covariance, known & (np.diag(covariance) < _VAGUE**2), found.x[:size]

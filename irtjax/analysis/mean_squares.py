@@ -1,7 +1,6 @@
 """Residuals of single responses, summed by item, by person or by pair of items."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -9,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from irtjax.model.chunks import MISSING
+from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.items import Block, Items
-from irtjax.model.likelihood import Table
+from irtjax.model.likelihood import Table, joint_terms, normalise
 from irtjax.model.shards import Shards
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import matmul, program
@@ -55,8 +54,23 @@ class Squares(NamedTuple):
 
 
 def posterior_counts(table: Table, data: Shards) -> np.ndarray:
-    """`[item, category, node]`, cell by cell."""
-    return np.asarray(data.expect(replace(table, linear=False), np.float64(0)).counts).clip(0)
+    """`[item, category, node]`."""
+    like = np.zeros((), np.float32 if data.is_large else float)
+    return np.asarray(data.total(lambda chunks: _posterior_counts(table, chunks, like)))
+
+
+@program
+def _posterior_counts(table: Table, data: Chunks, like: Array) -> Array:
+    """Every category is counted itself: one got by subtraction would have noise in its tail."""
+    terms = jax.tree.map(lambda each: each.astype(like.dtype), joint_terms(table, data)[0])
+    n_items, width, _ = table.log_prob.shape
+
+    def chunk(codes: Array, weights: Array) -> Array:
+        posterior, _ = normalise(terms.at_nodes(data.features, codes, table.theta))
+        chosen = jax.nn.one_hot(codes, width, dtype=like.dtype, axis=1).reshape(n_items * width, -1)
+        return matmul(chosen, (posterior * weights.astype(like.dtype)).T)
+
+    return data.total(chunk).reshape(table.log_prob.shape)
 
 
 def rmsd(counts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

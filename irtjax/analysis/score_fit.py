@@ -1,5 +1,7 @@
 """S-X² (Orlando and Thissen, 2000; Kang and Chen, 2008), for any booklets. On the host."""
 
+from operator import add
+
 import numpy as np
 
 from irtjax.model.score_cells import ScoreCells
@@ -38,13 +40,16 @@ def s_x2(
     found, (blocks, scores) = np.zeros((len(mask), 3)), np.divmod(rows, size)
     for number in np.unique(block[inner]):
         own, here = np.flatnonzero(blocks == number), inner & (block == number)
-        ends = lowest[here].min(), highest[here].max()
         both = np.stack([observed[..., own].swapaxes(1, 2), expected[own].swapaxes(0, 1)], axis=2)
-        for item in np.flatnonzero(both.any(axis=(1, 2, 3))):
-            span = np.ptp(credits[item, mask[item]])
-            pooled = scores[own].clip(ends[0] + span, ends[1] - span)
-            table = np.add.reduceat(both[item][..., mask[item]], np.unique(pooled, True)[1])
-            found[item] += _pearson(table, least)
+        items = np.flatnonzero(both.any(axis=(1, 2, 3)))
+        # Scores within an item's range of an end rule out some of its categories.
+        spans = credits[items].max(axis=1) - np.where(mask, credits, 127)[items].min(axis=1)
+        for span in np.unique(spans):
+            pooled = scores[own].clip(lowest[here].min() + span, highest[here].max() - span)
+            alike = items[spans == span]
+            tables = np.add.reduceat(both[alike], np.unique(pooled, True)[1], axis=1)
+            for item, table in zip(alike, tables, strict=True):
+                found[item] += _pearson(table.compress(mask[item], axis=2), least)
     return found.T
 
 
@@ -71,35 +76,41 @@ def _given_score(
 
 def _pearson(table: np.ndarray, least: float) -> tuple[float, float, float]:
     """Of `[row, observed or expected, category]`. Rows are merged, then categories within them."""
-    table = table[table[:, 0].any(axis=1)]
-    if least > 0:
-        sizes = table[:, 0].sum(axis=1)
-        starts, waiting = [0], 0.0
-        for at, size in enumerate(sizes[:-1].tolist()):
-            if (waiting := waiting + size) > 1:
-                starts, waiting = [*starts, at + 1], 0.0
-        table = np.add.reduceat(table, starts[: len(starts) - (sizes[-1] + waiting <= 1)] or [0])
+    sizes = table[:, 0].sum(axis=1)
+    if sizes.min() < 1 + (least > 0):
+        table = np.add.reduceat(table[sizes > 0], _past_single_persons(sizes[sizes > 0], least > 0))
+    if table[:, 1].min() < least:
         table = _merged_rows(table, least)
-    sparse = (table[:, 1] < least).any(axis=1) & (table.shape[2] > 2)
-    rows = [
-        table[~sparse].swapaxes(0, 1).reshape(2, -1),
-        *(_merged_cells(row, least) for row in table[sparse]),
-    ]
-    observed, expected = np.hstack(rows)
+    observed, expected = table[:, 0], table[:, 1]
+    if table.shape[2] > 2 and (sparse := (expected < least).any(axis=1)).any():
+        rows = [_merged_cells(row, least) for row in table[sparse]]
+        observed, expected = np.hstack([table[~sparse].swapaxes(0, 1).reshape(2, -1), *rows])
     possible = expected > 1e-12
     statistic = (np.square(observed - expected)[possible] / expected[possible]).sum()
     return statistic, possible.sum() - len(table), observed.sum()
 
 
+def _past_single_persons(sizes: np.ndarray, merge: bool) -> list[int]:
+    """Where the rows start if one of a single person joins the next, or else the last."""
+    starts, waiting = [0], 0.0
+    for end, size in enumerate(sizes.tolist(), 1):
+        if (waiting := waiting + size) > merge:
+            starts.append(end)
+            waiting = 0.0
+    return starts[:-1] or [0]
+
+
 def _merged_rows(table: np.ndarray, least: float) -> np.ndarray:
     """A row that cannot be parted in two such cells joins its smaller neighbour."""
-    rows, at, starts = table[:, 1].tolist(), 0, list(range(len(table)))
-    while at < len(rows) > 1:
-        if min(max(rows[at]), sum(rows[at]) - max(rows[at])) >= least:
-            at += 1
-            continue
-        at = _smaller_pair([sum(row) for row in rows[max(at - 1, 0) : at + 2]], at, len(rows))
-        rows[at] = [x + y for x, y in zip(rows[at], rows.pop(at + 1), strict=True)]
+    rows, starts = table[:, 1].tolist(), list(range(len(table)))
+    sizes, largest = table[:, 1].sum(axis=1), table[:, 1].max(axis=1)
+    sparse, sizes = (np.minimum(largest, sizes - largest) < least).tolist(), sizes.tolist()
+    while len(rows) > 1 and True in sparse:
+        at = sparse.index(True)
+        at = _smaller_pair(sizes[max(at - 1, 0) : at + 2], at, len(rows))
+        rows[at] = row = list(map(add, rows[at], rows.pop(at + 1)))
+        sizes[at] += sizes.pop(at + 1)
+        sparse[at : at + 2] = [min(max(row), sizes[at] - max(row)) < least]
         del starts[at + 1]
     return np.add.reduceat(table, starts)
 

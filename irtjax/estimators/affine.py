@@ -7,6 +7,7 @@ import numpy as np
 
 from irtjax.estimators.by_score import Evaluation, ScoreLikelihood
 
+_FLAT = 1e-8  # a squared gradient, in the metric of the curvature, that ends a drift to infinity
 _FLOOR = 1e-9  # of the curvature, so that a direction with none can be inverted
 _UNBOUNDED = 1e3  # a variance
 HOLDING_SD = 5.0
@@ -43,11 +44,12 @@ def maximise_affine(
     targets: np.ndarray,
     hold: bool = True,
     max_iter: int = 200,
-    tolerance: float = 1e-11,
+    tolerance: float = 1e-5,
 ) -> Estimate:
     """Subject to `constraints @ x == targets`, which fix what the likelihood leaves open.
 
-    `tolerance` bounds the squared gradient in the metric of the curvature.
+    A Newton step under `tolerance` is the last. It leaves about its square in the estimates, and
+    the covariance is that from before it.
     """
     gram: Any = sum(part.jacobian.T @ part.jacobian for part in parts)
     pull = sum(part.jacobian.T @ (part.likelihood.rough() - part.offset) for part in parts)
@@ -93,18 +95,12 @@ def _climb(
         gradient = found.gradient - precision * x
         step = covariance @ gradient
         previous, decrement = decrement, abs(step @ gradient)
-        # The covariance is that of the maximum once the step from where it was taken is this short.
-        if fresh and (decrement < tolerance or abs(step).max() < 1e-5):
-            return Estimate(
-                x + step * (abs(step).max() < 1e-3),
-                covariance,
-                loglik + decrement / 2,
-                True,
-                n_passes,
-                held,
-            )
-        informed = decrement > previous / 100 or not 1e-4 < abs(step).max() < 0.05
-        step /= max(1, abs(step).max() / 2)
+        length = abs(step).max()
+        if fresh and (length < tolerance or decrement < _FLAT):
+            x = x + step * (length < 0.1)
+            return Estimate(x, covariance, loglik + decrement / 2, True, n_passes, held)
+        informed = decrement > previous / 100 or not 10 * tolerance < length < 0.05
+        step /= max(1, length / 2)
     return Estimate(x, covariance, loglik, False, n_passes, held)
 
 

@@ -15,6 +15,7 @@ from irtjax.numerics.convolution import Spectrum, real_product
 
 MOST_STEPS = 5000  # the information is a dense matrix over them
 _TILT_SPACING = 7.0  # in SDs of the score
+_SHARPER = 1.25  # than the totals' odds are those given ability, as a rule
 _VALUES = 2**20  # in one piece of work
 
 
@@ -62,7 +63,7 @@ class ScoreLikelihood(abc.ABC):
 
     def rough(self) -> np.ndarray:
         """A start, from the odds of the totals."""
-        logs = np.log(self.totals + 0.5)
+        logs = np.log(self.totals + 0.5) * _SHARPER
         lowest = np.take_along_axis(logs, self.mask.argmax(axis=1)[:, None], axis=1)
         return (logs - lowest)[self.features]
 
@@ -139,11 +140,14 @@ class Conditional(ScoreLikelihood):
         return Evaluation(loglik, self.totals[self.features] - expected, information)
 
     def _tilts(self, eta: np.ndarray) -> np.ndarray:
-        theta = self.span(eta, 48)
+        theta = self.span(eta, 24)
         probabilities, _ = self.curves(eta, theta)
-        means = np.einsum("tik,ik->ti", probabilities, self._credits)
-        variances = np.einsum("tik,ik->t", probabilities, self._credits**2) - (means**2).sum(axis=1)
-        distance = (np.sqrt(variances.clip(0) + 2) * (theta[1] - theta[0])).cumsum() / _TILT_SPACING
+        # The variance is the slope of the mean, which cannot step over a cluster of items.
+        rises, step = (
+            np.diff(np.einsum("tik,ik->t", probabilities, self._credits)),
+            theta[1] - theta[0],
+        )
+        distance = np.append(0, np.sqrt((rises + 2 * step) * step).cumsum()) / _TILT_SPACING
         return np.interp(
             np.linspace(distance[0], distance[-1], int(distance[-1]) + 2), distance, theta
         )

@@ -34,21 +34,17 @@ class Spectrum(NamedTuple):
         widths, top = reach(probabilities, credits, seen)[1], (seen @ credits.max(axis=1)).max()
         half = int(min(top // 2, widths.max())) + 1
         # Conjugate frequencies add the same real part, so half are enough.
-        turns = np.exp(
-            1j
-            * np.pi
-            * (np.arange(half) + 0.5)
-            / half
-            * np.arange(max(credits.max(), score.max()) + 1)[:, None]
-        )
-        parts = probabilities[..., None] * turns[credits]
-        items = parts.sum(axis=1)
+        circle, odd = np.exp(0.5j * np.pi * np.arange(4 * half) / half), np.arange(1, 2 * half, 2)
+        turns = circle[np.arange(credits.max() + 1)[:, None] * odd % len(circle)]
+        parts = probabilities.T[..., None] * turns[credits.T]
+        items = parts.sum(axis=0)
         items[~probabilities.any(axis=1)] = 1
         if len(seen) == 1:
             sums = items[seen[0]].prod(axis=0, keepdims=True)
         else:
             sums = np.exp((seen @ np.log(items).view(float)).view(complex))
-        return cls(sums[booklet] * turns[score].conj() / half, parts / items[:, None])
+        terms = (sums / half)[booklet] * circle[-score[:, None] * odd % len(circle)]
+        return cls(terms, (parts * (1 / items)).swapaxes(0, 1))
 
     @property
     def probability(self) -> np.ndarray:

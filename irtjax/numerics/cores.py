@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,11 @@ def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
     """The first in this thread and the rest in the pool."""
     rest = [_pool().submit(function, argument) for argument in arguments[1:]]
     return [function(arguments[0]), *(future.result() for future in rest)]
+
+
+def in_background(function: Callable[..., Any], *arguments: Any) -> Future:
+    """For NumPy work that can go on beside a program. It must not use the pool itself."""
+    return _pool().submit(function, *arguments)
 
 
 def in_order(function: Callable[[Any], Any], arguments: Any) -> Iterator[Any]:

@@ -25,14 +25,16 @@ def cross_tabulate(
     digits = np.arange(n_values) // base ** np.arange(n_digits)[::-1, None] % base + low
     spread = 1.0 * (digits[:, None] == np.arange(size)[:, None]).reshape(-1, n_values)
     offsets = np.zeros((), np.intp) if strata is None else strata.astype(np.intp) * n_values
+    offsets = offsets.astype(np.min_scalar_type(n_strata * n_values - 1))
+    weights = [None if each is None or (each == 1).all() else each for each in weights]
     sums = np.empty((len(weights), -(-len(codes) // n_digits), n_digits * size, n_strata))
     for group, first in enumerate(range(0, len(codes), n_digits)):
-        number = np.zeros(codes.shape[1], np.uint8)
-        for item in range(first, first + n_digits):
+        number = codes[first].astype(np.uint8)
+        for item in range(first + 1, first + n_digits):
             number *= np.uint8(base % 256)
             number += codes[min(item, len(codes) - 1)].view(np.uint8)
         number += np.uint8(-low * (base ** np.arange(n_digits)).sum())
-        bins = offsets + number
+        bins = (offsets + number).astype(np.intp)
         for at, weight in enumerate(weights):
             counts = np.bincount(bins, weight, n_strata * n_values).reshape(n_strata, n_values)
             sums[at, group] = spread @ counts.T

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from irtjax.errors import InputError, unknown
-from irtjax.model.likelihood import Table
+from irtjax.model.grids import need_for_integrals
+from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.parameter_map import ParameterMap
 from irtjax.model.problem import Priors, Problem
-from irtjax.model.scores import table_for_scoring
+from irtjax.numerics.quadrature import Grid
 from irtjax.workflow import scoring
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.loading import as_loaded
@@ -36,8 +37,12 @@ class Evidence:
         self.estimated = isinstance(self.bank, Fit) and same
 
     @cached_property
+    def grid(self) -> Grid:
+        return need_for_integrals(self.items, self.record.population).grid()
+
+    @cached_property
     def table(self) -> Table:
-        return jax.device_get(table_for_scoring(self.items, self.record.population))
+        return jax.device_get(tabulate(self.items, self.record.population, self.grid))
 
     @cached_property
     def probabilities(self) -> np.ndarray:

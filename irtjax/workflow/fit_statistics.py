@@ -11,6 +11,7 @@ from irtjax.analysis import mean_squares
 from irtjax.analysis.score_fit import s_x2
 from irtjax.errors import InputError
 from irtjax.model.shards import Shards
+from irtjax.numerics.cores import in_background
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
 from irtjax.workflow.evidence import Evidence
@@ -43,8 +44,11 @@ def item_fit(
         raise InputError(f"min_expected= must be a number from 0 up, not {min_expected!r}.")
     given = Evidence(fit, data, reading)
     items, codes, chances = given.items, given.codes, given.probabilities
-    shards = Shards.of(codes, given.data.counts, items.mask().astype(float))
-    counts = mean_squares.posterior_counts(given.table, shards) * given.answered[:, None, None]
+    mass, repeats = np.exp(given.table.log_weights), given.data.counts
+    by_score = in_background(s_x2, codes, repeats, chances, mass, items.scores(), min_expected)
+    counts = mean_squares.posterior_counts(
+        given.table, Shards.of(codes, repeats, 1.0 * items.mask())
+    )
     by_node = mean_squares.Squares.of(chances, items.scores()[..., None], counts)
     squares = averaged = mean_squares.Squares(*(each.sum(axis=1) for each in by_node)).statistics()
     if not (isinstance(ability, str) and ability == "posterior"):
@@ -52,24 +56,21 @@ def item_fit(
             items, codes, given.abilities(ability), given.weights
         ).statistics()
 
-    mass = np.exp(given.table.log_weights)
-    statistic, cells, n = s_x2(
-        codes, given.data.counts, chances, mass, items.scores(), min_expected
-    )
+    statistic, cells, n = by_score.result()
     problem = given.posed[0]
     df = (cells - given.estimated * problem.map.split(problem.map.free).own.sum(axis=1)).clip(0)
     p = chi_square_p(statistic, df)
     by_infit = significant(normal_p(averaged["infit_t"]), FALSE_ALARMS / 2) & (
         abs(averaged["infit"] - 1) > _INFIT_GAP
     )
-    by_score = significant(p, FALSE_ALARMS / 5) & (ratio(statistic - df, n) > _S_X2_EFFECT**2)
+    by_s_x2 = significant(p, FALSE_ALARMS / 5) & (ratio(statistic - df, n) > _S_X2_EFFECT**2)
     columns = {"n": counts.sum(axis=(1, 2)).round().astype(int), **squares}
     columns |= {
         "s_x2": np.where(cells > 0, statistic, np.nan),
         "s_x2_df": df.astype(int),
         "s_x2_p": p,
     }
-    columns |= {"rmsd": mean_squares.rmsd(counts, chances), "flag": by_infit | by_score}
+    columns |= {"rmsd": mean_squares.rmsd(counts, chances), "flag": by_infit | by_s_x2}
     return pd.DataFrame(columns, given.names)
 
 

@@ -11,7 +11,6 @@ from irtjax.analysis import invariance, mean_squares
 from irtjax.analysis.margins import MOST_MARGINS, margin_fit
 from irtjax.errors import InputError, listing
 from irtjax.estimators.rasch import LogOdds
-from irtjax.model.grids import need_for_integrals
 from irtjax.model.score_cells import ScoreCells
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
@@ -75,8 +74,7 @@ def model_fit(fit: Any, data: Any = None, **reading: Any) -> ModelFit:
         given.data = given.data.with_groups(group)
     if not 2 <= given.answered.sum() <= _MOST_ITEMS:
         raise InputError(f"model_fit takes from 2 to {_MOST_ITEMS:,} items with responses.")
-    grid = need_for_integrals(given.items, given.record.population).grid(fineness=1.1)
-    margins = margin_fit(*given.posed, grid, given.codes, given.weights)
+    margins = margin_fit(*given.posed, given.grid, given.codes, given.weights)
     name = "M2" if given.items.mask().sum(axis=1).max() == 2 else "C2"
     rows, notes = {name: (margins.statistic, margins.df), **dict(_andersen(given))}, []
     if np.isnan(margins.statistic):
