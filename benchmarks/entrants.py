@@ -14,7 +14,6 @@ from benchmarks.programs import ALL_MODELS, TASKS, Program
 
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
-_R_PACKAGES = ("r-mirt", "r-tam", "r-psychotools")
 
 
 class Entrant(NamedTuple):
@@ -55,18 +54,18 @@ def python_entrants(file, with_peers, on_gpu):
 
 
 def r_entrants():
-    rscript = _rscript()
-    packages = (
-        ("mirt", ALL_MODELS, "fit"),
-        ("TAM", ("rasch", "2pl", "gpcm"), "fit"),
-        ("psychotools", ("rasch",), "cml"),
-    )
-    for package, models, task in packages if rscript else ():
+    """psychotools has an environment of its own, since conda-forge builds it for another R."""
+    for package, models, task, environment in (
+        ("mirt", ALL_MODELS, "fit", ("r", "mirt", "TAM")),
+        ("TAM", ("rasch", "2pl", "gpcm"), "fit", ("r", "mirt", "TAM")),
+        ("psychotools", ("rasch",), "cml", ("r-cml", "psychotools")),
+    ):
 
-        def command(model, task, repeats, folder, package=package):
-            return [rscript, HERE / "worker.R", package, model, repeats, folder]
+        def command(model, task, repeats, folder, package=package, environment=environment):
+            return [_rscript(*environment), HERE / "worker.R", package, model, repeats, folder]
 
-        yield Entrant(f"R {package}", models, (task,), command)
+        if _rscript(*environment):
+            yield Entrant(f"R {package}", models, (task,), command)
 
 
 def failure_of(command, timeout):
@@ -107,20 +106,18 @@ def peer_python(on_gpu):
     return None
 
 
-def _rscript():
-    own = PEERS / "r" / "bin" / "Rscript"
+@cache
+def _rscript(folder, *packages):
+    own, names = PEERS / folder / "bin" / "Rscript", " and ".join(packages)
     for rscript in (own, "Rscript"):
-        if _succeeds([rscript, "-e", "library(mirt); library(TAM); library(psychotools)"]):
+        if _succeeds([rscript, "-e", "; ".join(f"library({each})" for each in packages)]):
             return rscript
     for conda in filter(shutil.which, ("micromamba", "mamba", "conda")):
-        print("Installing R with mirt, TAM and psychotools from conda-forge", file=sys.stderr)
-        if _succeeds(
-            [conda, "create", "-y", "-p", own.parents[1], "-c", "conda-forge", *_R_PACKAGES]
-        ):
+        print(f"Installing R with {names} from conda-forge", file=sys.stderr)
+        wanted = [f"r-{each.lower()}" for each in packages]
+        if _succeeds([conda, "create", "-y", "-p", own.parents[1], "-c", "conda-forge", *wanted]):
             return own
-    print(
-        "The R peers need mirt, TAM and psychotools, or conda; they are left out", file=sys.stderr
-    )
+    print(f"Left out, for want of Rscript with them or of conda: {names}", file=sys.stderr)
     return None
 
 

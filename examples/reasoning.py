@@ -70,7 +70,19 @@ scores = predicted.score(answers[new])
 agreement = scores["theta"].corr(best.score()["theta"])
 print(f"Scores on the new items correlate {agreement:.2f} with those on the other 40.")
 
-print("\n6. Posterior predictive checks, without and with the interactions")
+print("\n6. The LLTM as a baseline: right or wrong, with the same operations\n")
+design = structure.drop(columns="option").groupby("item").max().loc[old] > 0
+lltm = irtjax.fit(data, "rasch", design=design)
+print(lltm.shared, irtjax.model_fit(lltm), sep="\n\n")
+lltm_check = irtjax.sample(lltm, seed=0).check()
+hardest = lltm.items["b"].nlargest(10).index
+guessing = lltm_check.conditional.xs((1, 1), level=["option", "group"]).loc[hardest].sum()
+print(
+    f"\nOn the ten hardest items, it expects {guessing['expected']:.0f} right answers from the "
+    f"lowest score group. There are {guessing['observed']:.0f}, since people guess."
+)
+
+print("\n7. Posterior predictive checks, without and with the interactions")
 checks = {}
 for name in ("componential", "interactions"):
     posterior = irtjax.sample(fits[name], seed=0)
