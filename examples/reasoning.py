@@ -74,7 +74,7 @@ print("\n6. The LLTM as a baseline: right or wrong, with the same operations\n")
 design = structure.drop(columns="option").groupby("item").max().loc[old] > 0
 lltm = irtjax.fit(data, "rasch", design=design)
 print(lltm.shared, irtjax.model_fit(lltm), sep="\n\n")
-lltm_check = irtjax.sample(lltm, seed=0).check()
+lltm_check = irtjax.sample(lltm, draws=400, seed=0).check(replicates=200)
 hardest = lltm.items["b"].nlargest(10).index
 guessing = lltm_check.conditional.xs((1, 1), level=["option", "group"]).loc[hardest].sum()
 print(
@@ -85,6 +85,6 @@ print(
 print("\n7. Posterior predictive checks, without and with the interactions")
 checks = {}
 for name in ("componential", "interactions"):
-    posterior = irtjax.sample(fits[name], seed=0)
-    checks[name] = posterior.check()
+    posterior = irtjax.sample(fits[name], draws=400, seed=0)
+    checks[name] = posterior.check(replicates=200)
     print(f"\n{posterior}\n{checks[name]}")

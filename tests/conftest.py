@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -17,6 +18,8 @@ _CHEAP = programs._BUILDS["quick"] | {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 programs._BUILDS.update(quick=_CHEAP, thorough=_CHEAP)
+
+gc.set_threshold(200_000, 50, 100)  # tracing makes many objects, and few cycles
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

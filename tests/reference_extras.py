@@ -43,7 +43,8 @@ def s_x2(fit, expected):
             found["s_x2_p"] = stats.chi2.sf(found["s_x2"], found["s_x2_df"])
         if "b1" in fit.items:
             # mirt merges sparse categories by other rules. test_fit_statistics has the exact sum.
-            same_by_item(found, expected[rule], {"statistic": "s_x2", "df": "s_x2_df"}, rtol=0.02)
+            same_by_item(found, expected[rule], {"statistic": "s_x2"}, rtol=0.02)
+            same_by_item(found, expected[rule], {"df": "s_x2_df"}, atol=1)
         else:
             same_by_item(found, expected[rule], names, atol=0.002)
 

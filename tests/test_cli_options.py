@@ -30,6 +30,10 @@ def test_the_worked_example_and_the_same_steps_as_commands(run):
     assert set(found["clear"].index) == {"turn_over:turn_sideways", "interchange:reverse"}
     assert found["misfit"]["interactions"] < 1.1 < found["misfit"]["componential"]
     assert found["difficulties"].xs("b", axis=1, level=1).corr().iloc[0, 1] > 0.95
+    assert found["guessing"]["observed"] > 1.3 * found["guessing"]["expected"]
+    assert found["lltm_check"].conditional["flag"].any()
+    misfits = {name: check.test["flag"].any() for name, check in found["checks"].items()}
+    assert misfits == {"componential": True, "interactions": False}
     structure = found["structure"]
     assert (structure.groupby("item")["reverse"].max() > 0).sum() == 24
     assert structure.shape == (250, 12)

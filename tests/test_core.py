@@ -83,7 +83,12 @@ def test_a_code_that_the_model_lacks_gives_nan():
 
 
 @pytest.mark.parametrize(
-    ("name", "wide"), [("2pl", False), ("3pl", False), ("rsm", True), ("grm", True)]
+    ("name", "wide"),
+    [
+        ("2pl", False),
+        ("rsm", True),
+        *(pytest.param(*x, marks=pytest.mark.slow) for x in (("3pl", False), ("grm", True))),
+    ],
 )
 def test_whole_fits_under_vmap(name, wide):
     model = irtjax.fit(oracle.simulated(name)[1], name).model

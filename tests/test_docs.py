@@ -51,7 +51,15 @@ def test_every_public_name_has_a_docstring():
     assert all(each.__doc__ for each in names)
 
 
-@pytest.mark.parametrize("name", ["rasch", "3pl", "grm", "nominal", "booklets", "distractor"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "rasch",
+        "3pl",
+        "booklets",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("grm", "nominal", "distractor")),
+    ],
+)
 def test_the_benchmarks_maximum_is_ours_from_another_start(name):
     workload, program = WORKLOADS[name]._replace(persons=1500, items=20), Irtjax()
     responses, model = simulate(workload, seed=3), workload.model
@@ -65,6 +73,7 @@ def test_the_benchmarks_maximum_is_ours_from_another_start(name):
     )
 
 
+@pytest.mark.slow
 def test_the_benchmark_takes_an_estimator_of_ones_own():
     command = ["-m", "benchmarks", "small", "--peers", "none", "--add", "examples/own_estimator.py"]
     printed = subprocess.check_output([sys.executable, *command], cwd=ROOT, text=True)

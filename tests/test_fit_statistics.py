@@ -130,8 +130,9 @@ def test_a_true_model_is_rejected_at_the_nominal_rate(booklets):
     for name in ("s_x2", "mh"):
         assert 0.02 < np.mean(np.less(p[name], 0.05)) < 0.08, name
     assert np.shape(p["whole"]) == (50, 3)
-    for each in np.transpose(p["whole"]):
-        assert stats.kstest(each, "uniform").pvalue > 0.01
+    for level in (0.05, 0.3):
+        low, high = stats.binom(50, level).interval(0.998)
+        assert all(low <= count <= high for count in np.less(p["whole"], level).sum(axis=0))
     assert np.sum(flags, axis=0).max() <= stats.binom(50, 0.05).ppf(0.95)
 
 

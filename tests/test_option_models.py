@@ -139,8 +139,12 @@ def best_of_random_starts(data, model, fit, count=20):
 @pytest.mark.parametrize(
     ("name", "number", "prototype"),
     [
-        *zip(["sat12"] * 4, "1234", [-19373.5, -19134.6, -18918.9, -18841.6], strict=True),
-        *zip(["iqitems"] * 4, "1234", [-30332.4, -29922.4, -29893.2, -29569.0], strict=True),
+        pytest.param(name, number, loglik, marks=() if number == usual else pytest.mark.slow)
+        for name, usual, logliks in (
+            ("sat12", "4", [-19373.5, -19134.6, -18918.9, -18841.6]),
+            ("iqitems", "1", [-30332.4, -29922.4, -29893.2, -29569.0]),
+        )
+        for number, loglik in zip("1234", logliks, strict=True)
     ],
 )
 def test_the_distractor_models_reach_the_best_mode(reference, name, number, prototype):
@@ -155,7 +159,8 @@ def test_the_distractor_models_reach_the_best_mode(reference, name, number, prot
 
 
 @pytest.mark.parametrize(
-    ("name", "model"), [("iqitems", "samejima"), ("iqitems", "thissen-steinberg")]
+    ("name", "model"),
+    [("iqitems", "samejima"), pytest.param("iqitems", "thissen-steinberg", marks=pytest.mark.slow)],
 )
 def test_the_search_finds_the_best_of_several_modes(reference, name, model):
     data = public(reference, name)
@@ -166,6 +171,7 @@ def test_the_search_finds_the_best_of_several_modes(reference, name, model):
     assert not any("falls" in note for note in fit.notes)
 
 
+@pytest.mark.slow
 def test_the_search_covers_a_weak_item_in_a_small_sample(reference):
     frame = pd.read_csv(reference / "data" / "sat12.csv").sample(frac=0.6, random_state=4)
     data = irtjax.read(frame, key=reference / "data" / "sat12.key.csv", missing=8)

@@ -140,6 +140,8 @@ def test_a_design_that_spans_everything_is_the_plain_model(method):
         irtjax.fit(BINARY, design=x, method=method) for x in (numbers[::-1], numbers[[0, 1]])
     )
     assert_allclose(full.items[["b", "b_se"]], plain.items[["b", "b_se"]], atol=1e-4)
+    with pytest.raises(InputError, match="cannot move alone|method='mml'"):
+        irtjax.profile(small, "b", "q1")
     test = irtjax.compare({"lltm": small, "rasch": plain}, folds=0).loc["rasch"]
     assert (test["df"], test["lr"]) == (9, pytest.approx(2 * (plain.loglik - small.loglik)))
     for design, message in (

@@ -100,9 +100,9 @@ def test_simulation_based_calibration():
     ("name", "model", "reading"),
     [
         ("sat12", "2pl", {"omitted": 8}),
-        ("sat12", "3pl", {"omitted": 8}),
+        pytest.param("sat12", "3pl", {"omitted": 8}, marks=pytest.mark.slow),
         ("science", "grm", {}),
-        ("iqitems", "distractor-1", {"missing": 0}),
+        pytest.param("iqitems", "distractor-1", {"missing": 0}, marks=pytest.mark.slow),
         pytest.param("iqitems", "distractor-4", {"missing": 0}, marks=pytest.mark.slow),
     ],
 )
@@ -115,7 +115,10 @@ def test_the_default_mixes_on_public_data(reference, name, model, reading):
     summary = posterior.summary()
     assert len(summary) >= fit.n_parameters
     assert summary["rhat"].max() < 1.01 and summary["ess_bulk"].min() > 400
-    for table in (fit.items.select_dtypes(float), fit.options):
+    for table in (
+        fit.items.select_dtypes(float),
+        fit.options.drop(columns=fit.items.columns, errors="ignore"),
+    ):
         for column in table.filter(regex="(?<!_se)$"):
             assert posterior.labels[column].equals(table.index)
             middle = np.median(posterior.draws[column], axis=(0, 1))

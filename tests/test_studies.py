@@ -115,6 +115,7 @@ def test_recovery_agrees_with_asymptotic_theory(compilations):
     assert compilations == []
 
 
+@pytest.mark.slow
 def test_recovery_of_the_distractor_model_improves_with_the_sample():
     study = irtjax.recovery("distractor", [500, 2000, 8000], 10, seed=0)
     rmsd = study.summary["rmsd"].droplevel("model").unstack()

@@ -89,9 +89,11 @@ def _columns(bank: Bank) -> Iterator[tuple[str, pd.Series]]:
             first + places.size,
         )
     names = pd.Index(record.codebook.names, name="item")
-    own = [
-        *pd.DataFrame(reported.item_columns(), names).items(),
-        *reported.options(names, bank.labels).items(),
+    by_item = reported.item_columns()
+    own = [*pd.DataFrame(by_item, names).items()]
+    own += [
+        ("option_" * (name in by_item) + name, column)
+        for name, column in reported.options(names, bank.labels).items()
     ]
     yield from own
     shared, effects = (

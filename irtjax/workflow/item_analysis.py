@@ -61,7 +61,9 @@ class ItemAnalysis:
             f"The key of {name} is {row.key}, but may be {row.suggested_key}."
             for name, row in doubtful.iterrows()
         ]
-        text = table.fillna("").to_string(float_format="{:.2f}".format, max_rows=60)
+        text = table.where(table.notna(), np.nan).to_string(
+            float_format="{:.2f}".format, na_rep="", max_rows=60
+        )
         return screen([f"Alpha {self.alpha:.3f}", "", text], notes)
 
 

@@ -18,6 +18,7 @@ from irtjax.workflow.evidence import Evidence
 from irtjax.workflow.summary import screen
 
 _MOST_ITEMS = 2000
+_FEWEST_PERSONS = 100  # for a pair's flag; with fewer, its correlation is far from normal
 _LARGE_Q3, _LARGE_RMSEA, _COMPONENTS = 0.2, 0.03, 5
 
 
@@ -136,7 +137,9 @@ def _pairs(q3: np.ndarray, n: np.ndarray, names: pd.Index) -> pd.DataFrame:
     adjusted = q3[at] - ratio(q3[at] @ n[at], n[at].sum())
     p = normal_p(np.arctanh(adjusted.clip(-0.999, 0.999)) * np.sqrt(n[at] - 3))
     columns = {"n": n[at].round().astype(int), "q3": q3[at], "adjusted": adjusted}
-    columns["flag"] = significant(p, FALSE_ALARMS / 10) & (adjusted > _LARGE_Q3)
+    columns["flag"] = (
+        significant(p, FALSE_ALARMS / 10) & (adjusted > _LARGE_Q3) & (n[at] >= _FEWEST_PERSONS)
+    )
     index = pd.MultiIndex.from_arrays([names[each] for each in at], names=["item", "other"])
     return pd.DataFrame(columns, index).sort_values("q3", ascending=False)
 

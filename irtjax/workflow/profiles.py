@@ -140,6 +140,8 @@ def _of_item(fit: Fit, origin: Origin, name: str, item: Any, option: Any) -> _Ta
         own += options[label(option)]
     slots = problem.map.split(np.arange(origin.vector.size))
     tied = problem.map.design[position, own] != 0
+    if tied[problem.map.n_ties :].any():
+        raise InputError(f"{name} is a sum of the design's effects, so it cannot move alone.")
     slot = slots.shared[tied][0] if tied.any() else slots.own[position, own]
     form, flags = _form_of(p, stem), problem.map.as_reported
     held_as_reported = flags is not None and flags[position, own]
