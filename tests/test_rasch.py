@@ -185,6 +185,26 @@ def test_facets_from_every_layout(reference, tmp_path, run):
     assert any("rater db01" in note for note in harsh.notes) and harsh.shared["se"].max() < 2
 
 
+def test_a_stray_word_does_not_turn_numbers_into_a_facet(tmp_path):
+    design = pd.DataFrame({"item": BINARY.columns, "length": ["#REF!", *range(11)]})
+    design.to_csv(tmp_path / "design.csv", index=False)
+    with pytest.raises(InputError, match="length holds numbers, but #REF! for q1"):
+        irtjax.fit(BINARY, design=tmp_path / "design.csv")
+
+
+def test_a_saved_conditional_fit_with_a_design_opens_whole():
+    bank = irtjax.load(Path(__file__).parent / "banks" / "format-1-design.json")
+    effects = bank.shared["estimate"]
+    assert bank.statistics.method == "cml" and list(effects.index) == [
+        ("topic", "x"),
+        ("topic", "y"),
+        ("eta", "late"),
+    ]
+    expected = np.tile(effects["topic"], 6) + effects["eta", "late"] * (np.arange(12) > 5)
+    assert_allclose(bank.items["b"], expected)
+    assert (bank.shared["se"] > 0).all()
+
+
 def test_long_data_are_the_wide_data(tmp_path):
     wide = BINARY.set_axis([f"{n:04}" for n in range(len(BINARY))]).assign(
         g=["x", "y"] * (len(BINARY) // 2)

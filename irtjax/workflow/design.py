@@ -1,12 +1,13 @@
 """Difficulties that are sums of effects: the LLTM and many-facet models."""
 
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from irtjax.data.labels import label, positions
+from irtjax.data.labels import label, numbers, positions
 from irtjax.data.responses import Responses
 from irtjax.data.side_tables import as_table
 from irtjax.data.sources import find_column
@@ -61,7 +62,9 @@ class Design:
         numeric = [
             name
             for name in table
-            if source is not None and name != steps and _is_numeric(table[name])
+            if source is not None
+            and name != steps
+            and _is_numeric(table[name], isinstance(source, str | PathLike))
         ]
         facets = table.drop(columns=numeric).astype(str)
         family = FAMILIES["pcm"] if steps is not None and names == {"rsm"} else families[0]
@@ -71,7 +74,8 @@ class Design:
             else pd.Series(["all"] * len(table))
         )
         groups = own if steps is None else facets[steps].reset_index(drop=True)
-        return cls(table[numeric].map(label).astype(float), facets, family, groups)
+        amounts = {name: numbers(table[name], f"design=: {name}") for name in numeric}
+        return cls(pd.DataFrame(amounts, table.index), facets, family, groups)
 
     def share(self, mask: np.ndarray) -> np.ndarray:
         """An item has the categories of its group, whichever of them occur in it."""
@@ -130,6 +134,12 @@ class Design:
             else:
                 unit = np.full((1, 1), 1 / (column.abs().max() or 1))
                 terms.append(_Term([("eta", str(name))], column.to_numpy()[:, None, None], unit))
+        if counted := [
+            name for name, x in self.numbers.items() if x.nunique() > 2 and (x % 1 == 0).all()
+        ]:
+            notes.append(
+                f"The design's {listing(counted)} count as amounts. A facet needs labels, not numbers."
+            )
         ones = np.ones((len(answered), 1, 1))
         columns = np.hstack([*((t.matrix @ t.basis)[:, 0] for t in terms), ones[:, 0]])[answered]
         if (involved := dependent_columns(columns[:, :-1])).any():
@@ -182,11 +192,19 @@ def _by_item(source: Any, data: Responses) -> pd.DataFrame:
     return table
 
 
-def _is_numeric(column: pd.Series) -> bool:
-    """A categorical column is a facet, whatever its labels look like."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    return all(isinstance(label(value), int | float) for value in column.unique().tolist())
+def _is_numeric(column: pd.Series, from_file: bool) -> bool:
+    """In a frame, text and categoricals are facets, whatever their labels look like."""
+    if not from_file:
+        return not isinstance(column.dtype, pd.CategoricalDtype) and not any(
+            isinstance(x, str) for x in column
+        )
+    words = [isinstance(label(value), str) for value in column]
+    if 0 < sum(words) < len(words) / 2:
+        raise InputError(
+            f"design=: the column {column.name} holds numbers, but {column[words].iloc[0]} for "
+            f"{column.index[words][0]}. Correct that, or give all its rows labels."
+        )
+    return not any(words)
 
 
 def _summing_to_zero(weights: np.ndarray) -> np.ndarray:
