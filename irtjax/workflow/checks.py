@@ -14,6 +14,7 @@ from irtjax.data.labels import positions
 from irtjax.errors import InputError, listing, unknown, whole_number
 from irtjax.model.chunks import MISSING, expanded
 from irtjax.model.model import OMITTED, UNKNOWN
+from irtjax.model.score_cells import summed_scores
 from irtjax.numerics.programs import on_host
 from irtjax.sampling.driver import Draws
 from irtjax.workflow.progress import ProgressBar
@@ -159,10 +160,9 @@ def _score_groups(
     codes: np.ndarray, scores: np.ndarray, count: int | None
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """Cuts between scores that make the groups as even as they can be."""
-    total, most = np.zeros((2, codes.shape[1]))
-    for row, credits in zip(codes, scores, strict=True):
-        total += np.append(credits, 0)[row]
-        most += (row != MISSING) * credits.max()
+    total, most = (
+        summed_scores(codes, each) for each in (scores, 0 * scores + scores.max(axis=1)[:, None])
+    )
     shares = total[most > 0] / most[most > 0]
     count = (
         min(max(len(shares) // 150, 3), 8) if count is None else whole_number(count, "groups=", 2)

@@ -137,9 +137,7 @@ class Design:
         if counted := [
             name for name, x in self.numbers.items() if x.nunique() > 2 and (x % 1 == 0).all()
         ]:
-            notes.append(
-                f"The design's {listing(counted)} count as amounts. A facet needs labels, not numbers."
-            )
+            notes.append(f"The design's {listing(counted)} count as amounts. A facet needs labels.")
         ones = np.ones((len(answered), 1, 1))
         columns = np.hstack([*((t.matrix @ t.basis)[:, 0] for t in terms), ones[:, 0]])[answered]
         if (involved := dependent_columns(columns[:, :-1])).any():
