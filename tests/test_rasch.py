@@ -10,10 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import expit, logsumexp, ndtr
 
 import irtjax
 from irtjax import InputError
+from irtjax.estimators import by_score
+from irtjax.estimators.affine import Part, maximise_affine
 from irtjax.estimators.by_score import Conditional
 from irtjax.model.score_cells import ScoreCells
 from irtjax.numerics.counting import cross_tabulate
@@ -83,6 +86,30 @@ def test_cml_on_a_thousand_items():
     assert fit.converged and fit.loglik == pytest.approx(loglik(found), abs=1e-6)
     assert abs(loglik(found + nudge) - loglik(found - nudge)) < 1e-6
     assert ((found - b) / fit.items["b_se"]).std() == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("model", ["rasch", "pcm"])
+def test_errors_with_scattered_gaps_are_close_to_the_exact_ones(model, monkeypatch):
+    random = np.random.default_rng(0)
+    answers = oracle.draw(
+        oracle.true_items(model, 27, categories=3), random.normal(0, 1.5, 2500), random
+    )
+    codes = np.where(random.random(answers.shape) < 0.25, -1, answers).T.astype(np.int8)
+    totals = cross_tabulate(codes, codes.max() + 1)[0, ..., 0]
+    cells = ScoreCells.of(codes, np.indices(totals.shape)[1])
+    likelihood = Conditional(cells, cells.counts(None), totals, totals > 0)
+    size = likelihood.features.sum()
+    found = []
+    for most in (by_score.MOST_EXACT, np.inf):
+        monkeypatch.setattr(by_score, "MOST_EXACT", most)
+        part = Part(likelihood, sparse.eye_array(size, format="csr"))
+        found.append(maximise_affine([part], np.ones((1, size)), np.zeros(1)))
+    assert_allclose(found[0].x, found[1].x, atol=1e-6)
+    assert (
+        0
+        < abs(np.sqrt(np.diag(found[0].covariance) / np.diag(found[1].covariance)) - 1).max()
+        < 0.001
+    )
 
 
 @pytest.mark.parametrize("method", ["cml", "jml"])

@@ -14,6 +14,8 @@ from irtjax.model.score_cells import ScoreCells
 from irtjax.numerics.convolution import Spectrum, real_product
 
 MOST_STEPS = 5000  # the information is a dense matrix over them
+# Past so many booklets, if they are this long, the small terms of the information are approximated.
+MOST_EXACT, _LONG = 2000, 20
 _TILT_SPACING = 7.0  # in SDs of the score
 _SHARPER = 1.25  # than the totals' odds are those given ability, as a rule
 _VALUES = 2**20  # in one piece of work
@@ -109,35 +111,54 @@ class Conditional(ScoreLikelihood):
         loglik = self.totals[self.features] @ eta + self.counts @ heights
         expected = np.zeros(len(item))
         pairs, means = np.zeros((2, *[len(item) * informed] * 2))
+        scattered = len(self.seen) > MOST_EXACT and self.seen.sum(axis=1).mean() >= _LONG
         for at in np.unique(tilt):
             for cells in self._pieces(np.flatnonzero(tilt == at), len(item)):
                 booklets, first, own = np.unique(self.booklet[cells], True, True)
                 seen, counts = self.seen[booklets], self.counts[cells]
-                spectrum = Spectrum.of(
+                terms, ratios = Spectrum.of(
                     probabilities[at], self._credits, seen, own, self.score[cells]
                 )
-                chance, ratios, seen = (
-                    spectrum.probability,
-                    spectrum.ratios[self.features],
-                    seen[:, item],
-                )
-                terms = spectrum.terms / chance[:, None]
+                chance, ratios, seen = terms.real.sum(axis=1), ratios[self.features], seen[:, item]
+                terms = terms / chance[:, None]
                 given = real_product(terms, ratios) * seen[own]
                 loglik, expected = loglik - counts @ np.log(chance), expected + counts @ given
                 if informed:
-                    means += (given.T * counts) @ given
-                    roots = np.sqrt(np.add.reduceat(terms * counts[:, None], first))
-                    for part in self._pieces(np.arange(len(seen)), ratios.size):
-                        rows = seen[part].T[..., None] * roots[part] * ratios[:, None]
-                        real, imaginary = (
-                            np.ascontiguousarray(x).reshape(len(item), -1)
-                            for x in (rows.real, rows.imag)
+                    means += (products := (given.T * counts) @ given)
+                    if scattered:
+                        pairs += products - self._competition(given, counts)
+                    else:
+                        pairs += self._pairs(
+                            np.add.reduceat(terms * counts[:, None], first), ratios, seen
                         )
-                        pairs += real @ real.T - imaginary @ imaginary.T
         information = None
         if informed:
             information = np.where(item[:, None] == item, np.diag(expected), pairs) - means
         return Evaluation(loglik, self.totals[self.features] - expected, information)
+
+    def _pairs(self, terms: np.ndarray, ratios: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """The expected counts of two items' categories together, from each booklet's terms."""
+        total = np.zeros((len(ratios), len(ratios)))
+        for part in self._pieces(np.arange(len(seen)), ratios.size):
+            rows = (seen[part].T[..., None] * np.sqrt(terms[part]) * ratios[:, None]).reshape(
+                len(ratios), -1
+            )
+            real, imaginary = np.ascontiguousarray(rows.real), np.ascontiguousarray(rows.imag)
+            total += real @ real.T - imaginary @ imaginary.T
+        return total
+
+    def _competition(self, given: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Minus the covariance of different items given the score, by the normal approximation."""
+        item, credits = np.nonzero(self.features)
+        starts = np.flatnonzero(np.diff(item, prepend=-1))
+        sizes, credits = np.diff(starts, append=len(item)), credits - self.mask.argmax(axis=1)[item]
+        leverage = given * (
+            credits - np.add.reduceat(given * credits, starts, axis=1).repeat(sizes, axis=1)
+        )
+        variances = np.add.reduceat(leverage * credits, starts, axis=1)
+        others = (variances.sum(axis=1, keepdims=True) - variances).repeat(sizes, axis=1)
+        scaled = leverage * np.sqrt(counts[:, None] / others.clip(1e-9))
+        return scaled.T @ scaled
 
     def _tilts(self, eta: np.ndarray) -> np.ndarray:
         theta = self.span(eta, 24)
@@ -156,12 +177,16 @@ class Conditional(ScoreLikelihood):
 class Joint(ScoreLikelihood):
     """With each person's ability at its maximum for these items."""
 
+    _abilities: np.ndarray | None = None  # from the last call, to start from
+
     def at(self, eta: np.ndarray, informed: bool) -> Evaluation:
         item, span = np.nonzero(self.features)[0], self.span(eta, 64)
-        starts = span[self._likeliest(span, self.curves(eta, span)[1])[0]]
+        if self._abilities is None:
+            self._abilities = span[self._likeliest(span, self.curves(eta, span)[1])[0]]
+        starts = self._abilities
         loglik, expected = self.totals[self.features] @ eta, np.zeros(len(item))
         information = np.zeros([len(item) * informed] * 2)
-        for cells in self._pieces(np.arange(len(starts)), self.mask.size):
+        for cells in self._pieces(np.arange(len(starts)), 16 * self.mask.size):
             seen, counts, theta = self.seen[self.booklet[cells]], self.counts[cells], starts[cells]
             for _ in range(60):
                 probabilities, log_divisors = self.curves(eta, theta)
@@ -170,10 +195,10 @@ class Joint(ScoreLikelihood):
                 leverage = probabilities * (self._credits - means[..., None])
                 variance = np.einsum("cik,ik->c", leverage, self._credits) + 1e-12
                 excess = self.score[cells] - means.sum(axis=1)
-                if abs(excess).max() < 1e-10:
+                if abs(excess).max() < 1e-9:
                     break
                 theta = theta + (excess / variance).clip(-1, 1)
-            given = probabilities[:, self.features]
+            starts[cells], given = theta, probabilities[:, self.features]
             loglik += counts @ (theta * self.score[cells] - (seen * log_divisors).sum(axis=1))
             expected += counts @ given
             if informed:

@@ -46,10 +46,6 @@ class Spectrum(NamedTuple):
         terms = (sums / half)[booklet] * circle[-score[:, None] * odd % len(circle)]
         return cls(terms, (parts * (1 / items)).swapaxes(0, 1))
 
-    @property
-    def probability(self) -> np.ndarray:
-        return self.terms.real.sum(axis=1)
-
 
 def reach(
     probabilities: np.ndarray, credits: np.ndarray, seen: np.ndarray

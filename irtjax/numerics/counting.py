@@ -19,7 +19,7 @@ def cross_tabulate(
     counting costs far more than arithmetic on bytes.
     """
     low, n_strata = min(int(codes.min()), 0), 1 if strata is None else int(strata.max()) + 1
-    base, room = size - low, min(256, _MOST_BINS // n_strata, codes.shape[1] // n_strata)
+    base, room = int(size) - low, min(256, _MOST_BINS // n_strata, codes.shape[1] // n_strata)
     n_digits = max(1, int(np.log(max(room, 1)) / np.log(max(base, 2)) + 1e-9))
     n_values = base**n_digits
     digits = np.arange(n_values) // base ** np.arange(n_digits)[::-1, None] % base + low
