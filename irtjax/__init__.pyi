@@ -17,6 +17,7 @@ from .numerics.priors import LogNormal as LogNormal
 from .numerics.priors import Normal as Normal
 from .workflow.bank import Bank as Bank
 from .workflow.checks import Check as Check
+from .workflow.combining import combine as combine
 from .workflow.comparison import compare as compare
 from .workflow.dif import dif as dif
 from .workflow.explanation import Explanation as Explanation

@@ -6,15 +6,14 @@ from irtjax.estimators.driver import maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.run import Observations
 from irtjax.model.items import Items
+from irtjax.model.persons import Persons
 from irtjax.model.population import Population
 from irtjax.model.problem import Problem
-from irtjax.model.scores import log_likelihoods
-from irtjax.model.shards import Shards
 
 
 def of_persons(items: Items, population: Population, codes: np.ndarray) -> np.ndarray:
     """For each column of `[item, person]` categories."""
-    return log_likelihoods(items, population, Shards.of(codes, None, items.mask().astype(float)))
+    return Persons.of(items, population, codes).log_likelihoods()
 
 
 def split(counts: np.ndarray, n_folds: int, random: np.random.Generator) -> np.ndarray:

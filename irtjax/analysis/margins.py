@@ -13,19 +13,16 @@ from scipy import linalg, optimize, special
 from irtjax.analysis.mean_squares import pairwise_correlations
 from irtjax.estimators.by_score import above_lowest
 from irtjax.model.chunks import MISSING
-from irtjax.model.observed import table_scores
 from irtjax.model.problem import Problem
 from irtjax.model.score_cells import ScoreCells
+from irtjax.model.scorer import scorer_at
 from irtjax.numerics.counting import cross_tabulate
-from irtjax.numerics.programs import program
 from irtjax.numerics.quadrature import Grid
 from irtjax.numerics.significance import ratio
 
 MOST_MARGINS = 12_000
 _FEWEST_PERSONS = 20  # for a pair to count
 _ROWS = 2048
-
-_scores = program(table_scores)
 
 
 class MarginFit(NamedTuple):
@@ -54,10 +51,16 @@ class MarginFit(NamedTuple):
 
 
 def margin_fit(
-    problem: Problem, vector: np.ndarray, grid: Grid, codes: np.ndarray, weights: np.ndarray
+    problem: Problem,
+    vector: np.ndarray,
+    grid: Grid,
+    mass: np.ndarray,
+    codes: np.ndarray,
+    weights: np.ndarray,
 ) -> MarginFit:
-    table, item_scores, population_scores = jax.device_get(_scores(problem, vector, grid))
-    mask, credits, mass = problem.items.mask(), problem.items.scores(), np.exp(table.log_weights)
+    """`mass` is the population's share at each node."""
+    table, item_scores, population_scores = jax.device_get(scorer_at(problem, vector, grid)[3:6])
+    mask, credits = problem.items.mask(), problem.items.scores()
     probabilities = np.exp(table.log_prob) * mask[..., None]
     means, squares = (np.einsum("ikq,ik->iq", probabilities, credits**power) for power in (1, 2))
     n, *sums = _pair_sums(codes, credits, weights)

@@ -3,6 +3,7 @@
 import click
 
 import irtjax
+from irtjax.cli.combine import combine
 from irtjax.cli.compare import compare
 from irtjax.cli.dif import dif
 from irtjax.cli.explain import explain
@@ -21,7 +22,7 @@ from irtjax.cli.simulate import simulate
 @click.group(
     commands=[
         *(fit, score, sample, simulate, compare, recovery),
-        *(review, dif, link, predict, explain, interpret, profile),
+        *(review, dif, link, combine, predict, explain, interpret, profile),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -18,10 +18,41 @@ from irtjax.cli.options import (
     priors_option,
     progress_option,
     reading_options,
+    sets_of_items,
     together,
     values_or_files,
 )
 from irtjax.errors import InputError
+
+_population_options = together(
+    click.option(
+        "--reference", metavar="GROUP", help="The group that sets the scale; by default the first."
+    ),
+    listed("--invariant", "ITEMS", "The items that are equal across groups; by default all."),
+    click.option("--pooled", is_flag=True, help="One population, although there is a --group."),
+    click.option(
+        "--formula", metavar="TEXT", help="Of the latent regression, such as '~ age * sex'."
+    ),
+    click.option(
+        "--distribution",
+        type=click.Choice(["normal", "smooth"]),
+        default="normal",
+        help="Of ability.",
+    ),
+    click.option(
+        "--dimensions",
+        multiple=True,
+        metavar="N|FILE|NAME=ITEMS",
+        help="A count to explore, a table of item and dimension, or each dimension with its items.",
+    ),
+    click.option("--correlated/--no-correlated", default=True, help="Whether the dimensions are."),
+    click.option(
+        "--testlets", multiple=True, metavar="FILE|NAME=ITEMS", help="Items that share a passage."
+    ),
+    click.option(
+        "--rotation", default="auto", metavar="NAME", help="oblimin, varimax, quartimax or none."
+    ),
+)
 
 
 def calibration_options(about_models: str) -> Callable[[Any], Any]:
@@ -56,6 +87,7 @@ def calibration_options(about_models: str) -> Callable[[Any], Any]:
         click.option(
             "--steps", metavar="FACET", help="The facet whose levels have their own thresholds."
         ),
+        _population_options,
         click.option(
             "--optimizer",
             type=click.Choice(["em", "newton", "lbfgs"], case_sensitive=False),
@@ -85,6 +117,20 @@ class Calibration:
             for name in ("method", "equal", "optimizer", "max_iter", "progress")
         }
         settings |= {name: options.pop(name) for name in ("design", "steps", "correct_bias")}
+        for name in (
+            "reference",
+            "invariant",
+            "pooled",
+            "formula",
+            "distribution",
+            "correlated",
+            "rotation",
+        ):
+            settings[name] = options.pop(name)
+        for name in ("dimensions", "testlets"):
+            settings[name] = sets_of_items(options.pop(name), f"{name}=")
+        if settings["formula"] and not options["covariates"]:
+            options["covariates"] = "~" + settings["formula"].split("~")[-1]
         settings["priors"] = parse_priors(options.pop("priors"))
         for name in ("fixed", "start"):
             settings[name] = values_or_files(options.pop(name), f"{name}=")
@@ -94,7 +140,7 @@ class Calibration:
         self.inputs = [
             self.file,
             options["key"],
-            settings["design"],
+            *(settings[name] for name in ("design", "dimensions", "testlets")),
             self.form.get("structure"),
             *settings["fixed"],
             *settings["start"],

@@ -13,6 +13,8 @@ from irtjax.cli.options import (
     key_option,
     listed,
     pairs,
+    parse_priors,
+    priors_option,
     reading_options,
 )
 from irtjax.cli.running import command, deliver, protect, show
@@ -25,24 +27,38 @@ _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "c
 @key_option
 @reading_options
 @coding_options
+@click.option(
+    "--method",
+    type=click.Choice(["mh", "lr", "wald"], case_sensitive=False),
+    default="mh",
+    help="Mantel-Haenszel, or likelihood-ratio or Wald tests in a model.",
+)
+@click.option(
+    "--model", metavar="NAME", help="For lr and wald; by default 2pl for right/wrong items."
+)
+@priors_option
 @click.option("--reference", metavar="GROUP", help="By default, the first group in order.")
-@click.option("--purify", is_flag=True, help="Take flagged items out of the matching score.")
-@listed("--anchors", "ITEMS", "The items to match on; by default all.")
+@click.option("--purify", is_flag=True, help="Take flagged items out of the anchors.")
+@listed("--anchors", "ITEMS", "The items that are taken to have no DIF; by default all.")
+@listed("--invariant", "ITEMS", "The same as --anchors.")
 @csv_option
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file for all columns."
 )
 @command
 def dif(file: Path, as_csv: bool, out: Path | None, **options: Any) -> None:
-    """Find the items in FILE that are harder for one --group, among persons of equal score."""
+    """Find the items in FILE that are harder for one --group, among persons of equal ability."""
     from irtjax.data.delimited import to_csv
     from irtjax.workflow.summary import printable
 
     protect([file, options["key"]], [out] if out else [])
     options["recode"] = pairs(options["recode"], "recode=")
-    table = irtjax.dif(file, **options)
-    about = f"The reference group is {table.attrs['reference']}. An odds ratio over 1 favours it."
-    click.echo(printable(about), err=True)
-    show(table if as_csv else table[_SHOWN], as_csv)
+    table = irtjax.dif(file, **options | {"priors": parse_priors(options["priors"])})
+    sign = "An odds ratio over 1" if "smd" in table else "A negative gap"
+    click.echo(
+        printable(f"The reference group is {table.attrs['reference']}. {sign} favours it."),
+        err=True,
+    )
+    show(table[_SHOWN] if "smd" in table and not as_csv else table, as_csv)
     if out is not None:
         deliver(to_csv(table), out)

@@ -9,10 +9,19 @@ import click
 
 import irtjax
 from irtjax.cli.calibration import Calibration, calibration_options
-from irtjax.cli.options import METHODS, folder_option
+from irtjax.cli.options import METHODS, conditioning_options, folder_option
 from irtjax.cli.running import NOT_CONVERGED, command, protect, write_folder
+from irtjax.errors import InputError
 
-_OUTPUTS = ("items.csv", "scores.csv", "options.csv", "shared.csv", "model.json")
+_OUTPUTS = (
+    "items.csv",
+    "scores.csv",
+    "options.csv",
+    "shared.csv",
+    "population.csv",
+    "plausible_values.csv",
+    "model.json",
+)
 
 
 @click.command(epilog="Example: irtjax fit exam.csv --key key.csv --model 2pl --out results")
@@ -22,33 +31,48 @@ _OUTPUTS = ("items.csv", "scores.csv", "options.csv", "shared.csv", "model.json"
 @click.option(
     "--scores", type=METHODS, help="The method for scores.csv: eap, or wle after cml or jml."
 )
+@conditioning_options
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @command
 def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) -> None:
     """Calibrate the items in FILE and print a summary.
 
-    With --out it writes items.csv, scores.csv and model.json, and options.csv or shared.csv where
-    the model has such parameters.
+    With --out it writes items.csv, scores.csv and model.json; and options.csv, shared.csv,
+    population.csv and plausible_values.csv where they apply.
     """
+    conditional, count, seed = (
+        options.pop(name) for name in ("conditional", "plausible_values", "seed")
+    )
+    if count and out is None:
+        raise InputError("--plausible-values go to a file, so they need out=.")
     calibration = Calibration(options)
     protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
     result = calibration.fit(calibration.model(), se)
     click.echo(json.dumps(_summary(result), indent=2) if as_json else str(result))
     if out is not None:
-        contents = result.items, result.score(method=scores), result.options, result.shared, result
-        write_folder(out, dict(zip(_OUTPUTS, contents, strict=True)))
+        population = result.population if result.record.groups else None
+        values = result.plausible_values(n=count, seed=seed) if count else None
+        tables = result.items, result.score(method=scores, conditional=conditional), result.options
+        contents = zip(_OUTPUTS, (*tables, result.shared, population, values, result), strict=True)
+        write_folder(out, {name: each for name, each in contents if each is not None})
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)
 
 
 def _summary(result: "irtjax.Fit") -> dict[str, Any]:
-    items = result.items
+    items, population = result.items, result.population
+    flagged = items.loc[items["status"] != "ok", "status"]
+    rows = population.iloc[0] if len(population) == 1 else population.reset_index()
     return {
         "model": ", ".join(items["model"].unique()),
-        "n_items": len(items),
+        "n_items": len(result.record.families),
         **asdict(result.statistics),
         "aic": result.aic,
         "bic": result.bic,
-        "population": json.loads(result.population.iloc[0].to_json()),
-        "flagged": items.loc[items["status"] != "ok", "status"].to_dict(),
+        "population": json.loads(
+            rows.to_json(orient="index" if len(population) == 1 else "records")
+        ),
+        "flagged": {
+            f"{x[0]} in {x[1]}" if isinstance(x, tuple) else x: text for x, text in flagged.items()
+        },
     }

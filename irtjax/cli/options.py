@@ -30,6 +30,14 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda function: reduce(lambda inner, option: option(inner), options[::-1], function)
 
 
+def _columns_or_formula(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> Any:
+    if len(values) == 1 and ("~" in values[0] or "," not in values[0]):
+        return values[0]
+    return [each.strip() for value in values for each in value.split(",")] or None
+
+
 # Those that apply both to calibration and to scoring with a bank.
 reading_options = together(
     listed("--items", "COLUMNS", "The item columns; by default all others."),
@@ -38,6 +46,17 @@ reading_options = together(
     listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
     click.option("--header/--no-header", default=None, help="Whether the first row has names."),
     click.option("--group", metavar="COLUMN", help="The column of each person's group."),
+    click.option(
+        "--covariates",
+        metavar="COLUMNS",
+        multiple=True,
+        callback=_columns_or_formula,
+        help="For a latent regression: columns, or a formula such as '~ age * sex'.",
+    ),
+    click.option("--weights", metavar="COLUMN", help="The column of sampling weights."),
+    click.option(
+        "--cluster", metavar="COLUMN", help="The column of schools or other sampled units."
+    ),
     click.option(
         "--layout", type=click.Choice(["wide", "long"]), help="Long has a row for each response."
     ),
@@ -54,6 +73,15 @@ coding_options = together(
     listed("--categories", "CODES", "The codes from lowest to highest."),
     listed("--reverse", "ITEMS", "Items whose codes run the other way."),
     listed("--recode", "CODE=SCORE", "Scores for codes, such as 2=1 to merge two categories."),
+)
+conditioning_options = together(
+    click.option(
+        "--conditional", is_flag=True, help="Scores use each person's group and covariates."
+    ),
+    click.option(
+        "--plausible-values", type=click.IntRange(1), metavar="N", help="Draw N for each person."
+    ),
+    click.option("--seed", type=int, help="The same seed gives the same plausible values."),
 )
 key_option = click.option(
     "--key", metavar="FILE", help="The right answers, in the columns item and key."
@@ -90,6 +118,15 @@ def values_or_files(texts: tuple[str, ...], flag: str) -> list[Any]:
         text if "=" not in text or Path(text).exists() else pairs(text.split(","), flag)
         for text in texts
     ]
+
+
+def sets_of_items(texts: tuple[str, ...], flag: str) -> Any:
+    """A count, a file, or `NAME=ITEM,ITEM` for each set."""
+    if len(texts) == 1 and (texts[0].isdecimal() or "=" not in texts[0] or Path(texts[0]).exists()):
+        return int(texts[0]) if texts[0].isdecimal() else texts[0]
+    return {
+        name: items.split(",") for name, items in (pairs(list(texts), flag) or {}).items()
+    } or None
 
 
 def parse_priors(texts: tuple[str, ...]) -> Any:

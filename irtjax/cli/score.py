@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import INPUT, METHODS, listed, reading_options
+from irtjax.cli.options import INPUT, METHODS, conditioning_options, listed, reading_options
 from irtjax.cli.running import command, deliver, protect
 
 
@@ -15,6 +15,7 @@ from irtjax.cli.running import command, deliver, protect
 @click.argument("file", type=INPUT)
 @click.option("--method", type=METHODS, help="By default eap, or wle for a bank from cml or jml.")
 @listed("--scale", "MEAN,SD", "A reporting scale, such as 500,100. It adds percentile ranks.")
+@conditioning_options
 @reading_options
 @click.option(
     "--unseen",
@@ -30,4 +31,11 @@ def score(model: Path, file: Path, out: Path | None, **options: Any) -> None:
     from irtjax.data.delimited import to_csv
 
     protect([model, file], [out] if out else [])
-    deliver(to_csv(irtjax.load(model).score(file, **options)), out)
+    bank, count, seed = irtjax.load(model), options.pop("plausible_values"), options.pop("seed")
+    settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}
+    data = bank.responses(file, **options)
+    table = bank.score(data, **settings)
+    if count:
+        values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])
+        table = table.assign(**{name: column.to_numpy() for name, column in values.items()})
+    deliver(to_csv(table), out)

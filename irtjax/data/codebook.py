@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from irtjax.data.background import Columns
 from irtjax.data.cells import Cells, remap, tally
 from irtjax.data.labels import Label, Name
 from irtjax.errors import InputError, listing
@@ -46,6 +47,7 @@ class Codebook:
     omitted: tuple[Label, ...] = ()
     not_reached: bool = False
     id_name: Name | None = None
+    columns: Columns = Columns()
 
     @property
     def width(self) -> int:

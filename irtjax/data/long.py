@@ -48,7 +48,11 @@ def widen(
     ids, id_name = column_or_values(
         frame, folded.get("id", frame.columns[0]) if id is None else id, "id="
     )
-    own = {k: column_or_values(frame, v, f"{k}=") for k, v in by_person.items() if v is not None}
+    own = {
+        k: column_or_values(frame, v, f"{k.split()[0]}=")
+        for k, v in by_person.items()
+        if v is not None
+    }
     facet_names = [find_column(frame, name, "facets=") for name in as_list(facets)]
     taken = {id_name, *facet_names, *(name for _, name in own.values())}
     rest = [name for name in frame.columns if name not in taken]
@@ -132,8 +136,11 @@ def _labelled(column: pd.Series) -> pd.Series:
     return pd.Series(np.array([*map(label, values.tolist()), None], object)[index], dtype=object)
 
 
-def _one_each(values: pd.Series, person: np.ndarray, people: pd.Index, option: str) -> np.ndarray:
+def _one_each(values: pd.Series, person: np.ndarray, people: pd.Index, option: str) -> pd.Series:
     by_person = _labelled(values)[person >= 0].groupby(person[person >= 0])
     if (varies := by_person.nunique() > 1).any():
-        raise InputError(f"{option}= differs between the rows of person {people[varies.argmax()]}.")
-    return values[person >= 0].iloc[np.unique(person[person >= 0], return_index=True)[1]].to_numpy()
+        role, _, name = option.partition(" ")
+        raise InputError(
+            f"{name or role + '='} differs between the rows of person {people[varies.argmax()]}."
+        )
+    return values[person >= 0].iloc[np.unique(person[person >= 0], return_index=True)[1]]

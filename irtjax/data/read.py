@@ -25,6 +25,9 @@ def read(
     id: Any = None,
     counts: Any = None,
     group: Any = None,
+    covariates: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
     key: Any = None,
     missing: Any = None,
     omitted: Any = None,
@@ -44,7 +47,10 @@ def read(
         items: The item columns; by default all others. For an array, their positions or names.
         id: The column of person IDs, or the IDs. By default, a column of distinct values.
         counts: The column that says how many persons gave each row's pattern, or the counts.
-        group: The column of each person's group, or the groups, for `dif` and `model_fit`.
+        group: The column of each person's group, or the groups. A fit gives each a population.
+        covariates: For a latent regression: columns, a formula such as `"~ age * sex"`, or values.
+        weights: The column of sampling weights, or the weights. Their scale does not matter.
+        cluster: The column of each person's school or other sampled unit, or those units.
         key: The right answers: a file with columns `item` and `key`, a mapping or a sequence.
         missing: Codes that mean no response, besides empty cells, NA and NaN.
         omitted: Codes for a skipped item. They are scored wrong, and missing for option models.
@@ -60,7 +66,9 @@ def read(
     Raises:
         InputError: With the cause and the remedy, for anything that cannot be read safely.
     """
-    where = Layout(items, id, counts, group, header, layout, facets, duplicates)
+    where = Layout(
+        items, id, counts, group, header, layout, facets, duplicates, covariates, weights, cluster
+    )
     if isinstance(source, Responses):
         coding = key, missing, omitted, categories, reverse, recode, not_reached or None
         _refuse_second_reading((*where, *coding))
@@ -75,9 +83,17 @@ def read(
         } or None
     keys = {} if key is None else read_key(key, table.names, table.unused)
     judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
-    codebook = Codebook(table.names, judged, missing, omitted, bool(not_reached), table.id_name)
+    codebook = Codebook(
+        table.names, judged, missing, omitted, bool(not_reached), table.id_name, table.columns
+    )
     encoded = codebook.encode(table.cells, list(range(len(judged))), table.counts)
-    about: tuple = tuple(table.notes), tuple(table.unused), table.groups, table.facets
+    about: tuple = (
+        tuple(table.notes),
+        tuple(table.unused),
+        table.groups,
+        table.facets,
+        table.persons,
+    )
     return Responses(*encoded, codebook, table.ids, table.counts, *about)
 
 
@@ -100,7 +116,7 @@ def read_with(
             missing=(*(code for code in codebook.missing if code not in omitted), *missing),
             omitted=(*(code for code in codebook.omitted if code not in missing), *omitted),
         )
-        rows = Table(source, where, codebook.names, codebook.id_name)
+        rows = Table(source, where, codebook.names, codebook.id_name, codebook.columns)
         cells = rows.cells
     known = codebook.positions()
     if strangers := [column.name for column in cells.columns if str(column.name) not in known]:
@@ -111,7 +127,9 @@ def read_with(
     encoded = codebook.encode(
         cells, [known[str(column.name)] for column in cells.columns], rows.counts
     )
-    return Responses(*encoded, codebook, rows.ids, rows.counts, groups=rows.groups)
+    return Responses(
+        *encoded, codebook, rows.ids, rows.counts, groups=rows.groups, persons=rows.persons
+    )
 
 
 def _refuse_second_reading(options: Sequence[Any]) -> None:

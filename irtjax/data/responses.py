@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irtjax.data.background import Persons
+from irtjax.data.cells import tally
 from irtjax.data.codebook import Codebook
 from irtjax.data.labels import Name
 from irtjax.data.sources import as_groups
@@ -26,6 +28,7 @@ class Responses:
         unused: The columns that `items=` left out. A key or a structure may name them.
         groups: Each row's group, or None.
         facets: For long data with facets, what each item is made of.
+        persons: Any `covariates`, sampling `weights` and `clusters`.
     """
 
     by_item: np.ndarray
@@ -37,6 +40,7 @@ class Responses:
     unused: tuple[Name, ...] = ()
     groups: pd.Categorical | None = None
     facets: pd.DataFrame | None = None
+    persons: Persons = Persons()
 
     def __post_init__(self) -> None:
         self.by_item.flags.writeable = False
@@ -70,6 +74,22 @@ class Responses:
                 f"{len(self):,} rows. To name a column, pass group= to irtjax.read."
             )
         return replace(self, groups=as_groups(pd.Series(groups), from_file=False))
+
+    def take(self, rows: np.ndarray) -> "Responses":
+        """The persons at these positions."""
+        codes, counts = (
+            self.by_item.take(rows, axis=1),
+            None if self.counts is None else self.counts[rows],
+        )
+        return replace(
+            self,
+            by_item=codes,
+            tally=tally(codes, self.tally.shape[1], counts, OMITTED),
+            ids=self.ids[rows],
+            counts=counts,
+            groups=None if self.groups is None else self.groups[rows].remove_unused_categories(),
+            persons=self.persons.take(rows),
+        )
 
     def __len__(self) -> int:
         return len(self.ids)

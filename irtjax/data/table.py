@@ -7,6 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from irtjax.data.background import (
+    Columns,
+    Persons,
+    as_clusters,
+    as_covariate,
+    as_weights,
+    covariate_sources,
+)
 from irtjax.data.cells import Cells, Column, tally
 from irtjax.data.labels import Name, as_list, is_letter
 from irtjax.data.long import is_long, widen
@@ -21,6 +29,7 @@ from irtjax.data.sources import (
 from irtjax.errors import InputError
 
 _MOST_OPTIONS = 12  # more different values than this, each once, are not answers
+_COVARIATE = "covariates "
 
 
 class Layout(NamedTuple):
@@ -34,6 +43,9 @@ class Layout(NamedTuple):
     layout: str | None = None
     facets: Any = None
     duplicates: str | None = None
+    covariates: Any = None
+    weights: Any = None
+    cluster: Any = None
 
 
 class Table:
@@ -45,45 +57,40 @@ class Table:
         layout: Layout,
         bank_items: Sequence[Name] = (),
         bank_id: Name | None = None,
+        bank_columns: Columns = Columns(),  # noqa: B008
     ) -> None:
-        items, id, counts, group, header, shape, facets, duplicates = layout
+        items, id, _, _, header, shape, facets, duplicates, *_ = layout
         self._frame, named = as_frame(source, header)
         self._from_file = from_file = isinstance(source, str | PathLike)
         if id is None and named and bank_id is not None and bank_id in self._frame.columns:
             id = bank_id
+        wanted_about, formula = _about(layout, self._frame, bank_columns if named else Columns())
+        by_name = {
+            role: find_column(self._frame, given, f"{role.split()[0]}=")
+            for role, given in wanted_about.items()
+            if isinstance(given, str | int | np.integer)
+        }
         self.facets, self.id_name, widened = (
             None,
             None,
             is_long(self._frame, shape, facets, duplicates),
         )
         if widened:
-            by_person = {"counts": counts, "group": group}
-            self._frame, self.facets, found = widen(
-                self._frame, from_file, id, items, facets, duplicates, by_person
+            self._frame, self.facets, wanted_about = widen(
+                self._frame, from_file, id, items, facets, duplicates, wanted_about
             )
-            items, id, counts, group, named = (
-                None,
-                None,
-                found.get("counts"),
-                found.get("group"),
-                True,
-            )
+            items, id, named = None, None, True
             self._from_file, self.id_name = False, self._frame.index.name
         self.ids, self.notes = self._frame.index, list[str]()
         if id is not None:
             values, self.id_name = column_or_values(self._frame, id, "id=")
             self.ids = as_ids(values, self._from_file and self.id_name is not None)
-        counts, counts_name = (
-            (None, None) if counts is None else column_or_values(self._frame, counts, "counts=")
-        )
-        group, group_name = (
-            (None, None) if group is None else column_or_values(self._frame, group, "group=")
-        )
-        spare = [
-            name
-            for name in self._frame.columns
-            if name not in (self.id_name, counts_name, group_name)
-        ]
+        about = {
+            role: column_or_values(self._frame, given, f"{role.split()[0]}=")[0]
+            for role, given in wanted_about.items()
+        }
+        taken = {self.id_name, *([] if widened else by_name.values())}
+        spare = [name for name in self._frame.columns if name not in taken]
 
         wanted = as_list(items)
         titles = wanted if not named and all(isinstance(name, str) for name in wanted) else []
@@ -106,15 +113,36 @@ class Table:
             self.cells = self.cells._replace(
                 indices=index, counts=tally(index, self.cells.counts.shape[1])
             )
-        self.counts = None if counts is None else as_counts(counts.iloc[kept])
-        in_file = from_file and np.ndim(layout.group) == 0
-        self.groups = None if group is None else as_groups(group.iloc[kept], in_file)
+        read = {
+            role: (values.iloc[kept], from_file and role in by_name)
+            for role, values in about.items()
+        }
+        self._interpret(read, formula)
+        self.columns = _remembered(by_name) if named else Columns()
         if id is not None and self.ids.has_duplicates:
             self.notes.append(f"{self.ids.duplicated().sum():,} IDs repeat; each row is a person.")
 
     @property
     def names(self) -> tuple[Name, ...]:
         return tuple(column.name for column in self.cells.columns)
+
+    def _interpret(self, about: dict[str, tuple[pd.Series, bool]], formula: str | None) -> None:
+        """Each comes with whether it is text from a file."""
+        self.counts = as_counts(about["counts"][0]) if "counts" in about else None
+        self.groups = as_groups(*about["group"]) if "group" in about else None
+        covariates = {
+            role.removeprefix(_COVARIATE): pd.Series(
+                values := as_covariate(*each), dtype=values.dtype, copy=False
+            )
+            for role, each in about.items()
+            if role.startswith(_COVARIATE)
+        }
+        self.persons = Persons(
+            pd.DataFrame(covariates, copy=False) if covariates else None,
+            formula,
+            as_weights(about["weights"][0]) if "weights" in about else None,
+            as_clusters(*about["cluster"]) if "cluster" in about else None,
+        )
 
     def _choose(self, spare: list[Name], wanted: list[Any]) -> list[Name]:
         by_text = {str(name): name for name in spare}
@@ -178,3 +206,26 @@ class Table:
         cells = self._frame.iloc[blank].to_numpy(str)
         blank = blank[(np.char.strip(cells) == "").all(axis=1)]
         return np.delete(np.arange(len(self.ids)), blank) if len(blank) else slice(None)
+
+
+def _about(layout: Layout, frame: pd.DataFrame, bank: Columns) -> tuple[dict[str, Any], str | None]:
+    """By role, the column or values of all that describes persons; and any formula."""
+    about = {role: getattr(layout, role) for role in ("counts", "group", "weights", "cluster")}
+    if layout.group is None and bank.group in frame.columns:
+        about["group"] = bank.group
+    covariates, formula = (
+        {str(name): name for name in bank.covariates if name in frame.columns},
+        None,
+    )
+    if layout.covariates is not None:
+        covariates, formula = covariate_sources(layout.covariates, frame)
+    about |= {_COVARIATE + name: given for name, given in covariates.items()}
+    known = (bank.group, *bank.covariates, *bank.others)
+    about |= {f"unused {name}": name for name in known if name in frame.columns}
+    return {role: given for role, given in about.items() if given is not None}, formula
+
+
+def _remembered(by_name: dict[str, Name]) -> Columns:
+    covariates = tuple(name for role, name in by_name.items() if role.startswith(_COVARIATE))
+    others = tuple(by_name[role] for role in ("weights", "cluster") if role in by_name)
+    return Columns(by_name.get("group"), covariates, others)

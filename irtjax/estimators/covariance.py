@@ -8,9 +8,10 @@ from jaxtyping import Array
 
 from irtjax.estimators.driver import Solution
 from irtjax.estimators.m_step import linearise
+from irtjax.estimators.sandwich import Units
 from irtjax.model.likelihood import Expected
-from irtjax.model.observed import complete_blocks, missing_blocks, observed_information
-from irtjax.model.parameter_map import POPULATION_SLOTS, ParameterMap, settle
+from irtjax.model.observed import assemble, complete_blocks, missing_by_item, missing_information
+from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import ArrowInverse, invert, restrict
 from irtjax.numerics.programs import program
@@ -41,16 +42,30 @@ class Covariance(NamedTuple):
     population_unidentified: bool
 
 
-def covariance(solution: Solution) -> Covariance:
+def covariance(solution: Solution, units: Units | None = None) -> Covariance:
+    """With the `units` of a sample, by the sandwich."""
     problem, vector = solution.problem, solution.vector
     if fits_densely(problem):
-        rest = solution.grid, solution.data, solution.expected, problem.map.places()
-        result = from_information(problem, vector, observed_information(problem, vector, *rest))
+        result = from_information(problem, vector, *information_and_meat(solution, units))
     else:
-        result = _settled(problem, vector, _by_blocks(solution))
+        result = _settled(problem, vector, _by_blocks(solution, units))
     if problem.priors.densities is not None:
         result.by_item[solution.divergence.items] = np.nan  # frozen where they were, not known
     return result
+
+
+def information_and_meat(solution: Solution, units: Units | None) -> tuple[Any, np.ndarray | None]:
+    """Over `map.places()`. The priors count in both, so that they hold what the data do not."""
+    problem, places = solution.problem, solution.problem.map.places()
+    point = solution.vector, solution.grid
+    rest = solution.expected, missing_information(problem, *point, solution.data, places), places
+    information = np.asarray(assemble(problem, *point, *rest))
+    if units is None:
+        return information, None
+    meat = sum(rows.T @ rows for rows in units.gradients(problem, *point, places))
+    if problem.has_priors():
+        meat += information - np.asarray(assemble(problem.without_priors(), *point, *rest))
+    return information, np.asarray(meat)
 
 
 def fits_densely(problem: Problem) -> bool:
@@ -59,14 +74,16 @@ def fits_densely(problem: Problem) -> bool:
     )
 
 
-def from_information(problem: Problem, vector: np.ndarray, information: Any) -> Covariance:
+def from_information(
+    problem: Problem, vector: np.ndarray, information: Any, meat: np.ndarray | None = None
+) -> Covariance:
     """From the observed information over `map.places()`."""
     places = problem.map.places()
     free = np.asarray(problem.map.free)[places]
     inner = np.ix_(free, free)
     matrix, lost = np.zeros((free.size, free.size)), np.zeros(problem.map.free.size)
     matrix[inner], lost[places[free]] = _invert(np.asarray(information)[inner])
-    return from_matrix(problem, vector, matrix, lost)
+    return from_matrix(problem, vector, matrix if meat is None else matrix @ meat @ matrix, lost)
 
 
 def from_matrix(
@@ -87,7 +104,7 @@ def from_matrix(
 def _item_blocks(parameter_map: ParameterMap, places: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     design, free = parameter_map.design, parameter_map.split(parameter_map.free).own
     at = np.searchsorted(places, np.arange(free.size)).reshape(free.shape)
-    shared = slice(-design.shape[-1] - POPULATION_SLOTS, -POPULATION_SLOTS)
+    shared = slice(-design.shape[-1] - parameter_map.n_population, -parameter_map.n_population)
     own = matrix[at[..., None], at[:, None]] * (free[..., None] & free[:, None])
     if not design.size:
         return own
@@ -122,17 +139,27 @@ def _invert(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def arrow_inverse(problem: Problem, solution: Solution) -> tuple[np.ndarray, ...]:
     """Each item's own observed information, and the uncertainty of the scale that all share."""
     arguments = solution.vector, solution.grid
-    missing = solution.data.total(lambda chunks: missing_blocks(problem, *arguments, chunks))
+    missing = missing_by_item(problem, *arguments, solution.data)
     return jax.device_get(_arrow_inverse(problem, *arguments, solution.expected, missing))
 
 
-def _by_blocks(solution: Solution) -> Covariance:
+def _by_blocks(solution: Solution, units: Units | None) -> Covariance:
     problem = solution.problem
-    blocks, loadings, corner = arrow_inverse(problem, solution)
+    blocks, links, corner = arrow_inverse(problem, solution)
     own, shared, population = problem.map.split(np.asarray(problem.map.free))
-    loadings = -loadings
+    blocks, loadings = blocks * (own[:, None] & own[..., None]), -links
     loadings[..., : shared.size] += problem.map.design * shared
-    by_item = blocks * (own[:, None] & own[..., None]) + loadings @ corner @ loadings.swapaxes(1, 2)
+    if units is None:
+        by_item = blocks + loadings @ corner @ loadings.swapaxes(1, 2)
+    else:
+        inverse, by_item, corner = corner, np.zeros_like(blocks), np.zeros_like(corner)
+        places = np.arange(problem.map.free.size)
+        for rows in units.gradients(problem, solution.vector, solution.grid, places):
+            of_items, border = np.split(rows * problem.map.free, [own.size], axis=1)
+            border = np.pad(border, ((0, 0), (0, len(inverse) - border.shape[1])))
+            border = (border - of_items @ links.reshape(own.size, -1)) @ inverse
+            moves = blocks @ of_items.T.reshape(*own.shape, -1) + loadings @ border.T
+            by_item, corner = by_item + moves @ moves.swapaxes(1, 2), corner + border.T @ border
     free = np.concatenate([shared, population])
     lost = own & ~(np.diagonal(by_item, axis1=1, axis2=2) > 0)
     return Covariance(

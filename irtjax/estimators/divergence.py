@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irtjax.model.problem import Problem, effect_weights, prior_weights
+from irtjax.model.problem import Problem, effect_weights, prior_weights, spread_slots_of
 
-_VARIANCE_LIMITS = (0.02**2, 12.0**2)
+_LOG_SD_LIMITS = np.log([0.02, 12.0])
+_Z_LIMITS = np.array([-3.0, 3.0])  # a correlation of 0.995
 
 
 def runaways(problem: Problem, vector: Any, limits: Any = None) -> Any:
@@ -25,33 +26,37 @@ def _limits(problem: Problem) -> Any:
 
 
 class Divergence:
-    """Tracks which items, and whether the variance, have passed their limits."""
+    """Tracks which items, and which of the population's `spreads`, have passed their limits."""
 
     def __init__(self, problem: Problem) -> None:
-        self._limits, self._watch_variance = _limits(problem), bool(problem.map.free[-1])
-        self.items = np.zeros(problem.items.n_items, bool)
-        self.variance = False
+        self._limits, (self._spread_slots, is_z) = _limits(problem), spread_slots_of(problem.latent)
+        self._low, self._high = np.where(is_z[:, None], _Z_LIMITS, _LOG_SD_LIMITS).T
+        self._is_sd = ~is_z
+        self.items, self.spreads = np.zeros(problem.items.n_items, bool), np.zeros_like(is_z)
         self._original, self._retried = problem, False
+
+    @property
+    def variance(self) -> bool:
+        return bool(self.spreads.any())
 
     def release(self, problem: Problem, vector: np.ndarray) -> tuple[Problem, np.ndarray] | None:
         """Let everything go again, once, since a limit may have been passed only on the way."""
         if self._retried or not (self.items.any() or self.variance):
             return None
-        self.items[:], self.variance, self._retried = False, False, True
+        self.items[:], self.spreads[:], self._retried = False, False, True
         frozen = self._original.map.free & ~problem.map.free
         return self._original, np.where(frozen, np.nan, vector)
 
     def hold(self, problem: Problem, vector: np.ndarray) -> Problem | None:
         """A problem that holds whatever has newly run away, or None if nothing has."""
         away = runaways(problem, vector, self._limits) & ~self.items
-        low, high = _VARIANCE_LIMITS
-        variance = np.exp(2 * problem.map.split(vector).population[1])
-        spread = self._watch_variance and not self.variance and not low < variance < high
-        if not (spread or away.any()):
+        values, watched = vector[self._spread_slots], self._original.map.free[self._spread_slots]
+        spread = watched & ~self.spreads & ~((self._low < values) & (values < self._high))
+        if not (spread.any() or away.any()):
             return None
         # Difficulties grow with a variance that runs away, so they are held with it.
-        self.items |= away | (spread and variance >= high)
-        self.variance |= spread
+        self.items |= away | (spread & self._is_sd & (values > 0)).any()
+        self.spreads |= spread
         return (
             self._with_priors(problem)
             if problem.priors.densities is None
@@ -64,14 +69,14 @@ class Divergence:
             priors,
             weights=np.maximum(priors.weights, prior_weights(problem.items, problem.map) * items),
             effect_weights=np.maximum(priors.effect_weights, effect_weights(problem.map, items)),
-            log_sd_weight=np.asarray(self.variance, float),
+            spread_weights=1.0 * self.spreads,
         )
         return replace(problem, priors=priors)
 
     def _frozen(self, problem: Problem) -> Problem:
         free = np.array(problem.map.free)
-        own, shared, population = problem.map.split(free)
+        own, shared, _ = problem.map.split(free)
         own[self.items] = False
         shared &= np.asarray(problem.map.design)[~self.items].any(axis=(0, 1))
-        population[1] &= not self.variance
+        free[self._spread_slots] &= ~self.spreads
         return replace(problem, map=replace(problem.map, free=free))

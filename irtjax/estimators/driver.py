@@ -1,6 +1,6 @@
 """A whole fit from the host."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,9 +11,7 @@ from irtjax.estimators.optimizer import Optimizer
 from irtjax.estimators.run import Observations, Report, Run
 from irtjax.model.items import Items
 from irtjax.model.likelihood import Expected
-from irtjax.model.population import Population
 from irtjax.model.problem import Problem
-from irtjax.model.shards import Shards
 from irtjax.numerics.quadrature import Grid
 
 
@@ -28,10 +26,10 @@ class Solution(NamedTuple):
     vector: np.ndarray
     reached: np.ndarray
     items: Items
-    population: Population
+    population: Any
     grid: Grid
     distinct: tuple[np.ndarray, np.ndarray | None]
-    data: Shards
+    data: Any
     expected: Expected
     loglik: float
     log_posterior: float
@@ -48,13 +46,13 @@ def maximise(
     observations: Observations,
     *,
     optimizer: Optimizer,
-    hermite: int | None = None,
+    n_nodes: int | None = None,
     max_iter: int = 1000,
     starts: int = 1,
     report: Report = lambda *_: None,
 ) -> Solution:
     """Fit from `given`, whose NaNs the data fill in. More `starts` search for a higher mode."""
-    run = Run(problem, given, observations, optimizer, hermite)
+    run = Run(problem, given, observations, optimizer, n_nodes)
     first = np.asarray(run.state.trial)
     stationary = run.climb(max_iter, report)
     if stationary and starts > 1:

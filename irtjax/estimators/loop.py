@@ -11,7 +11,6 @@ from irtjax.estimators.optimizer import Optimizer, Position
 from irtjax.estimators.start import starting_vector
 from irtjax.model.items import Items, pad_to
 from irtjax.model.likelihood import Expected, tabulate
-from irtjax.model.population import Population
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
 from irtjax.numerics.arrow import Arrow
@@ -40,7 +39,7 @@ class State(NamedTuple):
     best: Point
     trial: Array
     items: Items
-    population: Population
+    population: Any
     retreat: Array
     memory: Any
     rejections: Array
@@ -69,12 +68,10 @@ def begin(
     optimizer: Optimizer,
     problem: Problem,
     given: Array,
-    codes: Array,
-    weights: Array,
-    totals: Array,
+    *evidence: Any,
 ) -> State:
     """The state before the first pass."""
-    return state_at(optimizer, problem, starting_vector(problem, given, codes, weights, totals))
+    return state_at(optimizer, problem, starting_vector(problem, given, *evidence))
 
 
 @program

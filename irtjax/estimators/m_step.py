@@ -14,16 +14,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from irtjax.estimators.warps import Warps, population_information
 from irtjax.model.items import Block, pad_to
 from irtjax.model.likelihood import Expected
-from irtjax.model.parameter_map import POPULATION_SLOTS, settle
-from irtjax.model.population import Population
+from irtjax.model.parameter_map import settle
 from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import Arrow, restrict
+from irtjax.numerics.lattices import probes
 from irtjax.numerics.programs import einsum, matmul
 from irtjax.numerics.quadrature import Grid
-
-WARPS = 4  # shift, stretch, and two bends for the families that have asymptotes
 
 
 class Local(NamedTuple):
@@ -37,26 +36,33 @@ class Local(NamedTuple):
 
 def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -> Local:
     """The true gradient, and the expected information of the expanded complete data."""
-    nodes, n_own = jnp.asarray(grid.nodes), problem.items.n_slots
+    nodes, n_own, n = jnp.asarray(grid.nodes), problem.items.n_slots, problem.n_dimensions
     free, population = problem.map.split(problem.map.free), problem.map.split(vector).population
-    hermite = _hermite(Population.from_vector(population).standardise(nodes[:, 0]))
-    warps = jnp.exp(population[1]) * hermite[:-1]
+    pooled = problem.population_at(population).pooled()
+    # The information only steers, so a few points do in place of a grid of many thousands.
+    points = nodes if n == 1 else pooled.at(probes(n).nodes)
+    warps = Warps.of(problem, pooled)
+    heights, _ = warps.at(points)
 
     def for_item(
         item: Block, counts: Array, own: Array, flags: Array | None, weights: Array
     ) -> tuple:
-        def table(own: Array, shift: Array) -> Array:
-            return settle(item, own, flags).table(nodes + shift)
+        def table(own: Array, shift: Array, at: Array = points) -> Array:
+            return settle(item, own, flags).table(at + shift)
 
-        log_prob, derivative = jax.linearize(table, own, jnp.zeros((), own.dtype))
-        basis = jnp.eye(n_own + 1, dtype=own.dtype)
-        slopes = jax.vmap(derivative)(basis[:, :-1], basis[:, -1])
-        scores = jnp.concatenate([slopes[:-1], slopes[-1] * warps[:, None]])
-        counts = counts[: item.n_categories]
-        fitted = item.probabilities(log_prob) * jnp.maximum(counts.sum(axis=0), 0)
+        still, counts = jnp.zeros(n, own.dtype), counts[: item.n_categories]
+        log_prob, derivative = jax.linearize(table, own, still)
+        basis = jnp.eye(n_own + n, dtype=own.dtype)
+        slopes = jax.vmap(derivative)(basis[:, :n_own], basis[:, n_own:])
+        scores = jnp.concatenate([slopes[:n_own], slopes[n_own + warps.targets] * heights[:, None]])
+        if n == 1:
+            answered, gradient = counts.sum(axis=0), (slopes[:n_own] * counts).sum(axis=(1, 2))
+        else:
+            answered = counts.sum() / len(points)
+            gradient = jax.grad(lambda own: (table(own, still, nodes) * counts).sum())(own)
+        fitted = item.probabilities(log_prob) * jnp.maximum(answered, 0)
         penalty = problem.penalty(item, own, flags, weights)
         gram = einsum("akq,bkq->ab", scores * fitted, scores)
-        gradient = (slopes[:-1] * counts).sum(axis=(1, 2))
         gram += pad_to(penalty.curvature, gram.shape)
         return penalty.log_density, penalty.gradient, gradient, gram
 
@@ -64,28 +70,23 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         for_item, expected.counts, *problem.by_item(vector)
     )
 
-    def log_weights(population: Array) -> Array:
-        return Population.from_vector(population).log_weights(grid)
-
-    scores = jax.jacfwd(log_weights)(population).T
+    _, pull_back = jax.vjp(lambda v: problem.population_at(v).weights(grid), population)
     penalty = problem.border_penalty(problem.border(vector))
-    gradient = problem.map.pull_back(gradient, matmul(scores, expected.node_counts))
+    gradient = problem.map.pull_back(gradient, *pull_back((expected.node_counts, expected.further)))
     prior_gradient = problem.map.pull_back(prior_gradient, 0 * population)
     prior_gradient = (
         prior_gradient.at[-penalty.gradient.size :].add(penalty.gradient) * problem.map.free
     )
-    # Warping by He_j changes the normal log density by -He_(j+1).
-    scores = jnp.concatenate([scores, -hermite[1:]])
-    fitted = jnp.exp(log_weights(population)) * expected.node_counts.sum()
-    population_gram = matmul(scores * fitted, scores.T)
+    sizes = jnp.atleast_2d(expected.node_counts).sum(axis=1)
+    population_gram = population_information(problem, population, sizes, warps)
 
-    design, n_shared = problem.map.design, free.shared.size
-    n_border = n_shared + POPULATION_SLOTS + WARPS
+    design, n_shared, n_warps = problem.map.design, free.shared.size, len(heights)
+    n_border = n_shared + population.size + n_warps
     # How the border's parameters enter each item's values and warps, and the population's.
     into_items = jnp.concatenate(
         [
             pad_to(jnp.asarray(design), (*design.shape[:2], n_border)),
-            jnp.broadcast_to(jnp.eye(n_border)[-WARPS:], (len(design), WARPS, n_border)),
+            jnp.broadcast_to(jnp.eye(n_border)[-n_warps:], (len(design), n_warps, n_border)),
         ],
         axis=1,
     )
@@ -94,7 +95,7 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         einsum("ipa,ipb->ab", into_items, crossed).at[n_shared:, n_shared:].add(population_gram)
     )
     corner += pad_to(penalty.curvature, corner.shape)
-    border_free = jnp.concatenate([free.shared, free.population, jnp.ones(WARPS, bool)])
+    border_free = jnp.concatenate([free.shared, free.population, jnp.ones(n_warps, bool)])
     information = Arrow(
         restrict(gram[:, :n_own, :n_own], free.own),
         jnp.where(free.own[..., None] & border_free, crossed[:, :n_own], 0),
@@ -102,10 +103,3 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     )
     objective = expected.loglik + log_prior.sum() + penalty.log_density
     return Local(objective, gradient + prior_gradient, information, prior_gradient)
-
-
-def _hermite(z: Array) -> Float[Array, "degree node"]:
-    polynomials = [jnp.ones_like(z), z]
-    for degree in range(1, WARPS):
-        polynomials.append(z * polynomials[-1] - degree * polynomials[-2])
-    return jnp.stack(polynomials)

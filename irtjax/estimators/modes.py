@@ -2,7 +2,8 @@
 
 Modes differ as a whole, in how they order people, and then item by item. With many items hardly
 any random start gets each of them right, so after every start each item takes whichever of its two
-solutions is better. Every second start keeps some of the best items, which hold the order.
+solutions is better. Every second start keeps some of the best items, which hold the order. The
+exchange of items is for one normal population.
 """
 
 from functools import partial
@@ -56,12 +57,14 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
         if turn % 2:
             start = np.where(own_slots(random.random(problem.items.n_items) < 0.7), start, old)
         better, found = improves(start)
+        quiet = 0 if better else quiet + 1
+        if problem.latent is not None:
+            continue
         other = old if better else found
         gains = run.data.total(partial(_gains, problem, best, other, run.nodes.grid))
         gains = np.add(gains, _log_priors(problem, other)) - np.asarray(_log_priors(problem, best))
         if (wanted := gains > 10 * _NEAR).any():
-            better |= improves(np.where(own_slots(wanted), other, best))[0]
-        quiet = 0 if better else quiet + 1
+            quiet *= not improves(np.where(own_slots(wanted), other, best))[0]
     return best
 
 
@@ -75,7 +78,8 @@ def _scatter(problem: Problem, random: np.random.Generator) -> np.ndarray:
 
     by_item, design = problem.items.by_slot(move), np.asarray(problem.map.design)
     first_use = (design != 0).reshape(by_item.size, -1).argmax(axis=0)
-    return np.concatenate([by_item.ravel(), by_item.ravel()[first_use], [0, 0]]) * problem.map.free
+    still = np.zeros(problem.map.n_population)
+    return np.concatenate([by_item.ravel(), by_item.ravel()[first_use], still]) * problem.map.free
 
 
 @program

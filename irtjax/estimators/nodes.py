@@ -1,35 +1,97 @@
 """Keeping the grid right while a fit moves. This runs on the host."""
 
+import abc
+from typing import Any
+
 import numpy as np
 
-from irtjax.model.grids import NODE_COUNTS, need_for_integrals
+from irtjax.model.extent import Extent
+from irtjax.model.grids import NODE_COUNTS, Need, need_for_integrals
 from irtjax.model.items import Items
+from irtjax.model.latent import Populations
 from irtjax.model.likelihood import tabulate
-from irtjax.model.population import Population
 from irtjax.model.shards import Shards
-from irtjax.numerics.quadrature import Grid, Stretch, gauss_hermite
+from irtjax.model.spaces import Space
+from irtjax.model.strata import Background
+from irtjax.numerics.quadrature import Stretch, gauss_hermite
 
 _CHECKED_PERSONS = 8192
 _SHORT_TEST = 40  # score points
 
 
-class FollowingNodes:
-    """A grid chosen from the test information, and refined until its error is negligible."""
+def nodes_for(
+    items: Items,
+    population: Populations,
+    count: int | None,
+    background: Background | None,
+    answered: np.ndarray,
+) -> "Nodes":
+    """`count` is the user's choice, for each dimension. `answered` is each item's share."""
+    if items.blocks[0].constants.dimensions is not None:
+        return SpaceNodes(items, population, background, answered, count)
+    if count is not None:
+        return HermiteNodes(population, background, count)
+    return FollowingNodes(items, population, background)
+
+
+class Nodes(abc.ABC):
+    """Unless it is `exact`, the likelihood on its `grid` depends on the scale."""
 
     exact = True
+    grid: Any
 
-    def __init__(self, items: Items, population: Population) -> None:
+    def __init__(self, background: Background | None) -> None:
+        self._covariates: list[Any] = []
+        self._shares: Any = 1.0
+        if background is not None:
+            self._covariates = [background.covariates_of(at) for at in range(len(background.rows))]
+            self._shares = 1 / np.bincount(background.sources)[background.sources]
+
+    @abc.abstractmethod
+    def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
+        """Move the grid if it no longer suits, and say whether it moved."""
+
+    @abc.abstractmethod
+    def error(self, items: Items, population: Populations, data: Shards, loglik: float) -> float:
+        """That of `loglik`."""
+
+    def allowed(self, n_persons: float) -> float:
+        """The error that calls for no finer grid."""
+        return max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
+
+    def _extent(self, population: Populations) -> Extent:
+        return Extent.of(population, *self._covariates)
+
+    def _need(self, items: Items, population: Populations) -> Need:
+        return need_for_integrals(items, self._extent(population), self._shares)
+
+    def _gap(
+        self, items: Items, population: Populations, data: Shards, loglik: float, other: Any
+    ) -> float:
+        """How far the log-likelihood on `other` lies from `loglik`, which is that on the grid."""
+        sample, stride = data.sample(_CHECKED_PERSONS)
+
+        def of_sample(grid: Any) -> float:
+            return float(sample.expect(tabulate(items, population, grid), np.float64(0)).loglik)
+
+        return stride * abs(of_sample(other) - (loglik if stride == 1 else of_sample(self.grid)))
+
+
+class FollowingNodes(Nodes):
+    """A grid chosen from the test information, and refined until its error is negligible."""
+
+    def __init__(self, items: Items, population: Populations, background: Any) -> None:
+        super().__init__(background)
         self._refined = False
-        if items.n_items * (items.n_categories - 1) > _SHORT_TEST:
-            self._place(*need_for_integrals(items, population).plan())
+        if items.n_items * (items.n_categories - 1) > _SHORT_TEST or background is not None:
+            self._place(*self._need(items, population).plan())
         else:
             # The smallest grid has room to spare for most short tests; `follow` catches the rest.
             mean, sd = _scale(population)
             self._place(Stretch(mean, 2.5 * sd, -1.75, 1.75), NODE_COUNTS[0])
 
-    def follow(self, items: Items, population: Population, refine: bool = False) -> bool:
-        """Move the grid if it no longer suits, and say whether it moved."""
-        need, count = need_for_integrals(items, population), len(self.grid.nodes)
+    def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
+        need, count = self._need(items, population), len(self.grid.nodes)
         if need.met_by(self.grid) and not refine:
             return False
         # A grid that was placed for an earlier point first gets a chance at the same size.
@@ -40,46 +102,75 @@ class FollowingNodes:
         self._place(stretch, wanted)
         return True
 
-    def error(self, items: Items, population: Population, data: Shards, loglik: float) -> float:
+    def error(self, items: Items, population: Populations, data: Shards, loglik: float) -> float:
         """Half a step along, the trapezoid rule's error is the same with the opposite sign."""
-        return _gap(items, population, data, loglik, self.grid, self._shifted) / 2
+        return self._gap(items, population, data, loglik, self._shifted) / 2
 
     def _place(self, stretch: Stretch, count: int) -> None:
         self.grid, self._shifted = stretch.grid(count), stretch.grid(count, shift=0.5)
 
 
-class HermiteNodes:
+class HermiteNodes(Nodes):
     """The Gauss–Hermite rule of a given size, scaled to the population."""
 
     exact = False
 
-    def __init__(self, count: int, population: Population) -> None:
+    def __init__(self, population: Populations, background: Any, count: int) -> None:
+        super().__init__(background)
         self._count, self._scale = count, _scale(population)
         self.grid = gauss_hermite(count, *self._scale)
 
-    def follow(self, items: Items, population: Population, refine: bool = False) -> bool:
+    def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
         if np.allclose(_scale(population), self._scale, rtol=0, atol=1e-5):
             return False
         self._scale = _scale(population)
         self.grid = gauss_hermite(self._count, *self._scale)
         return True
 
-    def error(self, items: Items, population: Population, data: Shards, loglik: float) -> float:
-        exact = need_for_integrals(items, population).grid(fineness=1.2)
-        return _gap(items, population, data, loglik, self.grid, exact)
+    def error(self, items: Items, population: Populations, data: Shards, loglik: float) -> float:
+        exact = self._need(items, population).grid(fineness=1.2)
+        return self._gap(items, population, data, loglik, exact)
 
 
-def _scale(population: Population) -> tuple[float, float]:
-    return float(population.mean), float(population.variance) ** 0.5
+class SpaceNodes(Nodes):
+    """Nodes in several dimensions, along the axes of a typical posterior."""
+
+    def __init__(
+        self,
+        items: Items,
+        population: Populations,
+        background: Any,
+        answered: np.ndarray,
+        count: int | None,
+    ) -> None:
+        super().__init__(background)
+        self._shares, self._n_items = answered, background.columns.shape[1]
+        self._space = space = self._space_of(items, population)
+        self._is_given, self._counts = count is not None, space.counts()
+        if count is not None:
+            self._counts = count ** len(space.sds), count
+        self.grid = space.grid(self._counts)
+
+    def allowed(self, n_persons: float) -> float:
+        error = self._space.person_error
+        return max(5e-4, 3 * error * n_persons**0.5 + error**2 * n_persons)
+
+    def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
+        space, (shared, inner) = self._space_of(items, population), self._counts
+        counts = self._counts if self._is_given else space.counts((shared + refine, inner + refine))
+        if space.resembles(self._space) and not (refine and counts != self._counts):
+            return False
+        self._space, self._counts, self.grid = space, counts, space.grid(counts)
+        return True
+
+    def error(self, items: Items, population: Populations, data: Shards, loglik: float) -> float:
+        other = self._space.grid(self._counts, variant=1)
+        return self._gap(items, population, data, loglik, other)
+
+    def _space_of(self, items: Items, population: Populations) -> Space:
+        return Space.of(items, self._extent(population), self._shares, self._n_items)
 
 
-def _gap(
-    items: Items, population: Population, data: Shards, loglik: float, grid: Grid, other: Grid
-) -> float:
-    """How far the log-likelihood on `other` lies from `loglik`, which is that on `grid`."""
-    sample, stride = data.sample(_CHECKED_PERSONS)
-
-    def of_sample(grid: Grid) -> float:
-        return float(sample.expect(tabulate(items, population, grid), np.float64(0)).loglik)
-
-    return stride * abs(of_sample(other) - (loglik if stride == 1 else of_sample(grid)))
+def _scale(population: Populations) -> tuple[float, float]:
+    pooled = Extent.of(population).pooled
+    return float(pooled.mean), float(pooled.variance) ** 0.5

@@ -1,7 +1,8 @@
 """A fit in progress on the host, where the grid and the precision can change and Ctrl-C works."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import ArrayLike
@@ -9,7 +10,7 @@ from jaxtyping import ArrayLike
 from irtjax.errors import InputError
 from irtjax.estimators.divergence import Divergence
 from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
-from irtjax.estimators.nodes import FollowingNodes, HermiteNodes
+from irtjax.estimators.nodes import nodes_for
 from irtjax.estimators.optimizer import Optimizer
 from irtjax.estimators.start import sample_of
 from irtjax.model.chunks import MISSING
@@ -17,6 +18,7 @@ from irtjax.model.collapse import collapse, share_one_slope
 from irtjax.model.likelihood import tabulate
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
+from irtjax.model.strata import Background, Strata
 
 Report = Callable[[int, float, float], None]
 _SINGLE_PRECISION_FROM = (
@@ -33,6 +35,7 @@ class Observations(NamedTuple):
     weights: np.ndarray | None
     totals: np.ndarray
     sample: tuple[np.ndarray, np.ndarray]
+    background: Background | None = None
 
     @classmethod
     def of(cls, codes: np.ndarray, weights: np.ndarray | None, width: int) -> "Observations":
@@ -49,23 +52,32 @@ class Run:
         given: np.ndarray,
         observations: Observations,
         optimizer: Optimizer,
-        hermite: int | None,
+        n_nodes: int | None,
     ) -> None:
-        codes, weights, totals, sample = observations
+        codes, weights, totals, sample, background = observations
         self.problem, self.divergence = problem, Divergence(problem)
-        self._optimizer, self._evidence = optimizer, (*sample, totals)
+        sources = () if background is None else (background.sources,)
+        self._optimizer, self._evidence = optimizer, (*sample, totals, *sources)
         self.state = state = self._start_at(given)
-        self.nodes = (
-            FollowingNodes(state.items, state.population)
-            if hermite is None
-            else HermiteNodes(hermite, state.population)
-        )
-        self.distinct = collapse(codes, weights, self._score_is_sufficient)
-        self.data = Shards.of(*self.distinct, totals)
         n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
-        self.tolerance = tolerance_for(n_persons)
-        self.allowed_error = max(2e-4, 0.002 * (n_persons / 1e5) ** 0.5)
-        cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1)
+        self.nodes = nodes_for(
+            state.items, state.population, n_nodes, background, totals.sum(axis=1) / n_persons
+        )
+        suffices = cache(self._score_is_sufficient)
+
+        def merge(codes: np.ndarray, weights: np.ndarray | None) -> tuple[Any, Any]:
+            return collapse(codes, weights, suffices)
+
+        size = len(self.nodes.grid.nodes) if problem.n_dimensions > 1 else 0
+        self.data: Any
+        if background is None:
+            self.distinct = merge(codes, weights)
+            self.data = Shards.of(*self.distinct, totals)
+        else:
+            self.distinct = codes, weights
+            self.data = Strata.of(codes, weights, totals, background, merge, size)
+        self.tolerance, self.allowed_error = tolerance_for(n_persons), self.nodes.allowed(n_persons)
+        cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, size // 48)
         self._cheap = cells < _SINGLE_PRECISION_FROM
         self.n_passes, self.error = 0, np.nan
         self._reset(state)

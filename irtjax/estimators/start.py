@@ -14,7 +14,6 @@ from irtjax.model.problem import Problem
 from irtjax.numerics.programs import einsum
 
 SAMPLE_SIZE = 1024
-_ROUNDS = 3
 
 
 def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -35,12 +34,22 @@ def starting_vector(
     codes: Int[Array, "item person"],
     weights: Float[Array, " person"],
     totals: Float[Array, "item category"],
+    sources: Int[Array, " item"] | None = None,
 ) -> Float[Array, " slot"]:
-    """Fill in the entries of `given` that are NaN. `codes` may be a sample; `totals` are of all."""
+    """Fill in the entries of `given` that are NaN. `codes` may be a sample; `totals` are of all.
+
+    Where items have copies, `codes` are of the originals, and `sources` gives each item's.
+    """
     items = problem.items
-    scores = items.map(lambda item: item.constants.scores).astype(jnp.float32)
+    scores = items.map(lambda item: item.constants.scores).astype(jnp.float32)[: len(codes)]
     chosen = codes[:, None] == jnp.arange(items.n_categories, dtype=codes.dtype)[:, None]
-    means = _mean_abilities(chosen, codes != MISSING, weights.astype(scores.dtype), scores)
+    evidence = chosen, codes != MISSING, weights.astype(scores.dtype), scores
+    means = (
+        _mean_abilities(*evidence)
+        if problem.n_dimensions == 1
+        else _by_dimension(problem, *evidence)
+    )
+    means = means if sources is None else means[sources]
 
     def begin(item: Block, totals: Array, means: Array, flags: Array | None, *rest: Array) -> tuple:
         size = item.n_categories
@@ -61,13 +70,41 @@ def starting_vector(
     values, slopes = items.map(
         begin, totals, means, problem.map.as_reported, problem.priors.weights
     )
-    log_sd = jnp.log(jnp.clip(slopes.mean(), 0.3, 4.0)) * items.sets_unit
-    vector = problem.map.nearest(values, jnp.stack([0, log_sd]))
-    return jnp.where(jnp.isnan(given), vector, given)
+    spread = slopes if problem.latent is None else abs(slopes)
+    log_sd = jnp.log(jnp.clip(spread.mean(), 0.3, 4.0)) * items.sets_unit
+    population = jnp.stack([0, log_sd])
+    if latent := problem.latent:
+        population, at = jnp.zeros(latent.size), latent.split(np.arange(latent.size)).log_sd
+        narrower = 0.5 * (np.arange(latent.n_dimensions) >= latent.n_shared)
+        population = population.at[at].set(log_sd - narrower)
+    return jnp.where(jnp.isnan(given), problem.map.nearest(values, population), given)
+
+
+def _by_dimension(
+    problem: Problem, chosen: Array, seen: Array, weights: Array, scores: Array
+) -> Float[Array, "item category"]:
+    """Among the items of each one's first dimension, which points the way that most of them do."""
+    first = problem.items.map(lambda item: item.constants.dimensions[0])[: len(seen)]
+    shares = einsum("ikn,n->ik", chosen.astype(weights.dtype), weights) + 1e-9
+    centred = scores - (shares * scores).sum(axis=1, keepdims=True) / shares.sum(axis=1)[:, None]
+
+    def of_dimension(members: Array) -> Array:
+        inside = members[:, None]
+        means = _mean_abilities(chosen & inside[..., None], seen & inside, weights, scores, 8)
+        rises = (shares * centred * means).sum(axis=1)
+        votes = jnp.sign(rises).sum() + jnp.sign(rises.sum()) / 2
+        return jnp.where(votes < 0, -means, means)
+
+    n_shared = problem.latent.n_shared if problem.latent else 1
+    return jax.lax.map(of_dimension, first == jnp.arange(n_shared)[:, None]).sum(axis=0)
 
 
 def _mean_abilities(
-    chosen: Bool[Array, "item category person"], seen: Array, weights: Array, scores: Array
+    chosen: Bool[Array, "item category person"],
+    seen: Array,
+    weights: Array,
+    scores: Array,
+    rounds: int = 3,
 ) -> Float[Array, "item category"]:
     """The mean standardised ability of those who chose each category, by reciprocal averaging.
 
@@ -92,4 +129,4 @@ def _mean_abilities(
         # One more person at the mean steadies the categories that few chose.
         return einsum("ikn,in->ik", indicators, weights * rest) / (counts + 1) / true_variance**0.5
 
-    return jax.lax.fori_loop(0, _ROUNDS, average, scores)
+    return jax.lax.fori_loop(0, rounds, average, scores)

@@ -16,7 +16,7 @@ from irtjax.estimators.start import SAMPLE_SIZE
 from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.items import Items
 from irtjax.model.likelihood import Expected, tabulate
-from irtjax.model.model import UNKNOWN, Model, Nodes
+from irtjax.model.model import UNKNOWN, Model, Nodes, require_one_dimension
 from irtjax.model.parameter_map import Effects, ParameterMap
 from irtjax.model.population import Population
 from irtjax.model.problem import Priors, Problem
@@ -50,6 +50,7 @@ def fit(
     `population` fixes the population. `"auto"` priors are those of families that always have them;
     an estimate that diverges is not rescued, and shows in `converged`.
     """
+    require_one_dimension(model, "fit")
     items, categories = model.items, model.categorise(codes)
     n_persons = categories.shape[1]
     weights = jnp.ones(n_persons) if counts is None else jnp.asarray(counts, float)
@@ -118,5 +119,5 @@ def converge(
 
     items, dtype = problem.items, state.trial.dtype
     shapes = (), (items.n_items, items.n_categories, len(grid.nodes)), len(grid.nodes)
-    nothing = Expected(*(jnp.zeros(shape, dtype) for shape in shapes))
+    nothing = Expected(*(jnp.zeros(shape, dtype) for shape in shapes))  # type: ignore[arg-type]
     return jax.lax.while_loop(unfinished, step, (state, jnp.zeros((), jnp.int32), nothing))

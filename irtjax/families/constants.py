@@ -14,12 +14,16 @@ class Constants(NamedTuple):
     categories are climbed on the way into category v + 1 from the last used one below it: 1 as a
     rule, more across unused categories, and 0 where there is no such step. In a componential
     model, `structure` counts the failures of each of the item's operations that lead to a category.
+    With several abilities, `dimensions` lists the item's, padded with -1, and `loaded` marks those
+    that have a loading of their own.
     """
 
     mask: Bool[Any, "*item category"]
     scores: Int[Any, "*item category"]
     steps: Int[Any, "*item category-1"]
     structure: Int[Any, "*item category operation"] | None = None
+    dimensions: Int[Any, "*item dimension"] = None
+    loaded: Bool[Any, "*item dimension"] = None
 
     @property
     def key(self) -> Bool[Any, "*item category"]:

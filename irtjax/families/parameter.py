@@ -122,7 +122,7 @@ class Parameter:
 
     name: str
     start: float = 0.0
-    per: Literal["step", "category", "distractor", "operation"] | None = None
+    per: Literal["step", "category", "distractor", "operation", "dimension"] | None = None
     shared: bool = False
     centred: bool = False
     form: Form | None = None
@@ -141,6 +141,8 @@ class Parameter:
     def size(self, constants: Constants) -> int:
         if self.per == "operation" and constants.structure is not None:
             return constants.structure.shape[-1]
+        if self.per == "dimension":
+            return constants.dimensions.shape[-1] - 1
         return constants.mask.shape[-1] - (self.per == "step") if self.per else 1
 
     def active(self, constants: Constants) -> Any:
@@ -150,6 +152,8 @@ class Parameter:
         if self.per == "operation" and constants.structure is not None:
             return constants.structure.any(axis=-2)
         steps = constants.steps > 0
+        if self.per == "dimension":
+            return constants.loaded[..., 1:] & steps.any(axis=-1, keepdims=True)
         return steps if self.per else steps.any(axis=-1, keepdims=True)
 
     def value(self, params: Params, constants: Constants) -> Array:

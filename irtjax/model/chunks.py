@@ -1,5 +1,6 @@
 """Responses laid out for passes over the data: small integers, in chunks of a fixed size."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -45,6 +46,12 @@ class Features:
             return 256
         return int(np.clip(2 ** int(np.log2(2**25 / len(self.items))), 256, 2**16))
 
+    def rows_for(self, n_nodes: int) -> int:
+        """Fewer where a person has so many nodes that a chunk would leave the cache, or a GPU."""
+        if jax.default_backend() != "cpu":
+            return min(self.chunk_rows, max(256, 2**27 >> n_nodes.bit_length()))
+        return self.chunk_rows if n_nodes < 512 or len(self.items) > 64 else 128
+
     def chosen(
         self, codes: Int[Array, "item person"], dtype: Any
     ) -> Float[Array, "feature person"]:
@@ -60,6 +67,7 @@ class Chunks:
     """The first `n_used` chunks hold data, and every `stride`-th is visited. Padding weighs 0.
 
     `totals` counts the responses in each category. Shards hold equal parts of the whole's.
+    Where there are `covariates`, a function of a chunk gets them by that name.
     """
 
     codes: Int[Array, "chunk item person"]
@@ -68,6 +76,7 @@ class Chunks:
     totals: Float[Any, "item category"]
     n_used: Int[Any, ""]
     stride: Int[Any, ""]
+    covariates: Float[Array, "chunk covariate person"] | None = None
 
     @classmethod
     def of(
@@ -77,19 +86,29 @@ class Chunks:
         totals: np.ndarray,
         features: Features,
         rows: int | None = None,
+        covariates: np.ndarray | None = None,
+        room: int = 0,
     ) -> "Chunks":
-        """Lay out `[item, person]` categories on the device, in one of a few shapes."""
-        n_items, n_persons = codes.shape
+        """Lay out `[item, person]` categories on the device, in the shape for `room` persons."""
         rows = rows or features.chunk_rows
-        whole, rest = divmod(n_persons, rows)
-        n_used = whole + (rest > 0)
-        padded = _aligned_zeros((_round_up(max(n_used, FEWEST_ROWS // rows)), n_items, rows))
-        padded[:whole] = codes[:, : whole * rows].reshape(n_items, whole, rows).swapaxes(0, 1)
-        padded[whole:n_used, :, :rest] = codes[:, whole * rows :]
-        padded_weights = np.zeros((len(padded), rows))
-        padded_weights.reshape(-1)[:n_persons] = weights
-        on_device, device_weights = jax.device_put((padded, padded_weights))
-        return cls(on_device, device_weights, features, totals, np.int32(n_used), np.int32(1))
+        n_used = -(-codes.shape[1] // rows)
+        n_chunks = _round_up(max(n_used, -(-max(room, FEWEST_ROWS) // rows)))
+
+        def chunked(array: np.ndarray, dtype: Any) -> np.ndarray:
+            whole, rest = divmod(array.shape[1], rows)
+            padded = _aligned_zeros((n_chunks, len(array), rows), dtype)
+            padded[:whole] = (
+                array[:, : whole * rows].reshape(len(array), whole, rows).swapaxes(0, 1)
+            )
+            padded[whole:n_used, :, :rest] = array[:, whole * rows :]
+            return padded
+
+        about = None if covariates is None else chunked(covariates, float)
+        laid = chunked(codes, np.int8), chunked(weights[None], float)[:, 0], about
+        on_device, device_weights, about = jax.device_put(laid)
+        return cls(
+            on_device, device_weights, features, totals, np.int32(n_used), np.int32(1), about
+        )
 
     @classmethod
     def whole(
@@ -127,6 +146,12 @@ class Chunks:
             1,
         )
 
+    @classmethod
+    def layout(cls, totals: np.ndarray, complete: bool) -> "Chunks":
+        """With no data, for callers that bring their own chunk."""
+        nothing: Any = None
+        return cls(nothing, nothing, Features.of(totals > 0, complete), totals, nothing, nothing)
+
     def thinned(self, stride: int) -> "Chunks":
         """A sample of the chunks, with no copy and no new compilation."""
         return replace(self, stride=np.int32(stride))
@@ -150,7 +175,9 @@ class Chunks:
         def put(at: Array, results: Any) -> Any:
             return jax.tree.map(lambda whole, part: whole.at[at].set(part), results, of_chunk(at))
 
-        of_chunk, shapes = self._prepare(lambda codes, _, *key: function(codes, *key), key)
+        of_chunk, shapes = self._prepare(
+            lambda codes, _, *key, **about: function(codes, *key, **about), key
+        )
         empty = jax.tree.map(lambda s: jnp.zeros((len(self.codes), *s.shape), s.dtype), shapes)
         results = jax.lax.fori_loop(0, self.n_used, put, empty)
         return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:]), results)
@@ -158,11 +185,12 @@ class Chunks:
     def _prepare(self, function: Callable[..., Any], key: Array | None) -> tuple[Any, Any]:
         traced_once = jax.jit(function)
 
-        def arguments(at: Any) -> tuple:
+        def call(run: Callable[..., Any], at: Any) -> Any:
             keys = () if key is None else (jax.random.fold_in(key, at),)
-            return self.codes[at], self.weights[at], *keys
+            about = {} if self.covariates is None else {"covariates": self.covariates[at]}
+            return run(self.codes[at], self.weights[at], *keys, **about)
 
-        return lambda at: traced_once(*arguments(at)), traced_once.eval_shape(*arguments(0))
+        return lambda at: call(traced_once, at), call(traced_once.eval_shape, 0)
 
 
 def expanded(codes: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
@@ -176,9 +204,9 @@ def _round_up(n_chunks: int) -> int:
     return -(-n_chunks // step) * step
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """JAX shares a host array that is aligned to 64 bytes, and copies any other."""
-    size = int(np.prod(shape))
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.int8)
     first = -raw.ctypes.data % 64
-    return raw[first : first + size].reshape(shape)
+    return raw[first : first + size].view(dtype).reshape(shape)

@@ -1,12 +1,13 @@
 """Choosing nodes that follow the test. This runs on the host."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from irtjax.model.extent import Extent
 from irtjax.model.items import Items
 from irtjax.model.likelihood import tabulate
-from irtjax.model.population import Population
+from irtjax.model.population import STANDARD, Population
 from irtjax.numerics.quadrature import Grid, Stretch, fewest_nodes
 
 # Each count is a compilation of its own, so there are few.
@@ -39,17 +40,23 @@ class Need(NamedTuple):
         return bool(covers and (np.exp(grid.log_widths) <= allowed).all())
 
 
-def need_for_integrals(items: Items, population: Population) -> Need:
-    """Steps of about one posterior SD, over the reach of the most extreme response patterns."""
-    mean, sd = float(population.mean), float(population.variance) ** 0.5
-    nodes, table, information = _scan(items, population, Stretch(mean, 3 * sd, -2.3, 2.3), 2)
+def need_for_integrals(items: Items, population: Population | Extent, shares: Any = 1.0) -> Need:
+    """Steps of about one posterior SD, over the reach of the most extreme response patterns.
+
+    `shares` weighs the items, where no person answers all of them.
+    """
+    extent = population if isinstance(population, Extent) else Extent.of(population)
+    means, sds, mean = extent.means, extent.variances[:, 0] ** 0.5, float(extent.pooled.mean)
+    width = max(3 * sds.max(), (abs(means - mean) + 8 * sds).max() / 4)
+    nodes, table, information = _scan(items, Stretch(mean, width, -2.3, 2.3), 2)
+    shares = np.broadcast_to(shares, len(table))
     # One steep item, and the population itself, need finer steps than a sum of gentle items.
-    precision = information.sum(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sd**2
-    rises, log_prior = np.diff(table), -0.5 * ((nodes - mean) / sd) ** 2
+    precision = shares @ information + 1.5 * information.max(axis=0) + 1.5 / sds.min() ** 2
+    rises, log_priors = np.diff(table), -0.5 * ((nodes - means) / sds) ** 2
 
     def reach(rise: np.ndarray) -> np.ndarray:
-        height = np.concatenate([[0], rise.sum(axis=0).cumsum()]) + log_prior
-        return np.flatnonzero(height > height.max() - _TAIL_DROP)
+        heights = np.concatenate([[0], (shares @ rise).cumsum()]) + log_priors
+        return np.flatnonzero((heights > heights.max(axis=1)[:, None] - _TAIL_DROP).any(axis=0))
 
     low = nodes[max(reach(rises.min(axis=1))[0] - 1, 0)]
     high = nodes[min(reach(rises.max(axis=1))[-1] + 1, len(nodes) - 1)]
@@ -59,7 +66,7 @@ def need_for_integrals(items: Items, population: Population) -> Need:
 def need_for_roots(items: Items, population: Population) -> Need:
     """Steps over which each item's curves are polynomials, as far out as any item informs."""
     mean, unit = float(population.mean), max(float(population.variance) ** 0.5, 1.0)
-    nodes, _, information = _scan(items, population, Stretch(mean, 2 * unit, -5.0, 5.0), 4)
+    nodes, _, information = _scan(items, Stretch(mean, 2 * unit, -5.0, 5.0), 4)
     theta, peak = (nodes[1:] + nodes[:-1]) / 2, information.max(axis=1, keepdims=True)
     rate = 2 * (peak ** (7 / 16) * information ** (1 / 16)).max(axis=0)
     spacing = np.minimum(0.45 / np.maximum(rate, 1e-9), 0.2 * (unit + abs(theta - mean)))
@@ -67,9 +74,7 @@ def need_for_roots(items: Items, population: Population) -> Need:
     return Need(theta, spacing, informed[0], informed[-1])
 
 
-def _scan(
-    items: Items, population: Population, stretch: Stretch, pieces: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _scan(items: Items, stretch: Stretch, pieces: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Nodes, the table on them, and each item's information between neighbouring nodes.
 
     The information comes from the Hellinger distance, which cannot step over a steep item. The
@@ -77,7 +82,7 @@ def _scan(
     """
     grid = stretch.grid(pieces * NODE_COUNTS[0])
     parts = zip(np.split(grid.nodes, pieces), np.split(grid.log_widths, pieces), strict=True)
-    tables = [tabulate(items, population, Grid(*part)).log_prob for part in parts]
+    tables = [tabulate(items, STANDARD, Grid(*part)).log_prob for part in parts]
     table, nodes = np.concatenate(tables, axis=-1), np.asarray(grid.nodes[:, 0])
     # A family of a user's own may underflow far out, where no grid will reach.
     table = np.fmax(table, -700)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import equinox as eqx
@@ -123,11 +124,23 @@ class Items:
         """log P(category | item, node): all that the engine sees of the families."""
         return self.map(lambda item: item.table(jnp.asarray(nodes)))
 
+    def probabilities(self, nodes: Array) -> Float[Array, "item category node"]:
+        return self.map(lambda item: item.probabilities(item.table(nodes)))
+
     def values(self) -> Float[Array, "item slot"]:
         return self.map(Block.vector)
 
     def with_values(self, values: Any) -> "Items":
         return Items(tuple(block.with_vector(values[block.columns]) for block in self.blocks))
+
+    def take(self, sources: np.ndarray) -> "Items":
+        """On the host, copies of these items in this order."""
+        blocks = []
+        for block in self.blocks:
+            columns = np.flatnonzero(np.isin(sources, block.columns)).astype(np.int32)
+            rows = np.searchsorted(block.columns, sources[columns])
+            blocks.append(replace(jax.tree.map(itemgetter(rows), block), columns=columns))
+        return Items(tuple(block for block in blocks if len(block.columns)))
 
     @property
     def xp(self) -> Any:
@@ -170,6 +183,11 @@ class Items:
 
     def scores(self) -> np.ndarray:
         return self.gather(lambda block: block.constants.scores, self.n_categories)
+
+    def dimensions(self) -> np.ndarray:
+        """`[item, place]`: the dimensions that each loads on, padded with -1."""
+        width = self.blocks[0].constants.dimensions.shape[1]
+        return self.gather(lambda block: block.constants.dimensions, width)
 
     def families(self) -> list[Family]:
         """Each item's family."""

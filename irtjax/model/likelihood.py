@@ -5,30 +5,40 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.items import Items
-from irtjax.model.population import Population
+from irtjax.model.latent import Populations
+from irtjax.model.population import Further
 from irtjax.numerics.programs import matmul, matvec, program
 from irtjax.numerics.pytrees import pytree
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, Nested
 
 
 @pytree
 class Table:
-    """A model evaluated on a grid."""
+    """A model evaluated on a grid.
+
+    In several dimensions `theta` has a column for each. For a `Mixture`, `log_weights` and
+    `further` have a leading axis of groups.
+    """
 
     log_prob: Float[Array, "item category node"]
     log_weights: Float[Array, " node"]
     theta: Float[Array, " node"]
     linear: bool = eqx.field(static=True)
+    further: Further = Further()
+    members: Int[Array, "block member"] | None = None
 
 
 @program
-def tabulate(items: Items, population: Population, grid: Grid) -> Table:
-    nodes = jnp.asarray(grid.nodes)
-    return Table(items.table(nodes), population.log_weights(grid), nodes[:, 0], items.linear)
+def tabulate(items: Items, population: Populations, grid: Grid | Nested) -> Table:
+    nodes, (log_weights, further) = jnp.asarray(grid.nodes), population.weights(grid)
+    theta = nodes[:, 0] if nodes.shape[1] == 1 else nodes
+    members = jnp.asarray(grid.members) if isinstance(grid, Nested) else None
+    return Table(items.table(nodes), log_weights, theta, items.linear, further, members)
 
 
 class Terms(NamedTuple):
@@ -85,6 +95,52 @@ def joint_terms(table: Table, data: Chunks) -> tuple[Terms, Array]:
     return terms._replace(choices=data.features.select(slopes)), (data.totals * intercepts).sum()
 
 
+class Integrand(NamedTuple):
+    """The terms of log P(responses, node) for any population.
+
+    On a nested grid `terms` has a leading axis of blocks, and leaves the `log_weights` out.
+    """
+
+    terms: Terms
+    log_weights: Array | None
+    further: Further
+
+    @classmethod
+    def of(cls, table: Table, data: Chunks) -> tuple["Integrand", Array]:
+        """With the part of the log-likelihood that it leaves out."""
+        if table.members is None:
+            terms, constant = joint_terms(table, data)
+            return cls(terms, None, table.further), constant
+        blocks = jnp.where(table.members[..., None, None] >= 0, table.log_prob[table.members], 0)
+        features = _block_features(table.members, table, data)
+        terms = jax.vmap(lambda block: Terms.of(block, features))(blocks)
+        return cls(terms, table.log_weights, table.further), jnp.zeros((), blocks.dtype)
+
+    def at_nodes(
+        self, table: Table, data: Chunks, codes: Array, covariates: Array | None = None
+    ) -> tuple[Float[Array, "node person"], Float[Array, "block inner node person"] | None]:
+        """At the shared nodes; and each block's posterior over its own nodes, given those."""
+        (inner, shift), within = self.further, None
+        if table.members is None or inner is None:
+            log_joint = self.terms.at_nodes(data.features, codes, table.theta)
+        else:
+            features = _block_features(table.members, table, data)
+            blocks = jax.vmap(lambda terms, rows: terms.at_nodes(features, rows))(
+                self.terms, codes[table.members]
+            )
+            blocks = blocks.reshape(*inner.shape, -1, codes.shape[1]) + inner[..., None, None]
+            within, integrals = jax.vmap(normalise)(blocks)
+            log_joint = integrals.sum(axis=0) + jnp.asarray(self.log_weights)[:, None]
+        if shift is not None and covariates is not None:
+            log_joint += shift.at_nodes(covariates)
+        return log_joint, within
+
+
+def _block_features(members: Array, table: Table, data: Chunks) -> Features:
+    used = np.ones((members.shape[1], table.log_prob.shape[1]), bool)
+    return Features.of(used, data.features.complete)
+
+
 def normalise(log_joint: Float[Array, "node person"]) -> tuple[Array, Array]:
     """Each person's posterior over the nodes, and their log-likelihood."""
     peak = jax.lax.stop_gradient(log_joint.max(axis=0))
@@ -109,6 +165,7 @@ class Expected(NamedTuple):
     loglik: Float[Array, ""]
     counts: Float[Array, "item category node"]
     node_counts: Float[Array, " node"]
+    further: Further = Further()
 
 
 @program
@@ -117,12 +174,14 @@ def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> E
 
     With a random `key`, each person counts at one node, which is drawn from their posterior.
     """
-    (terms, constant), pull_back = jax.vjp(lambda table: joint_terms(table, data), table)
-    working = jax.tree.map(lambda each: each.astype(like.dtype), terms)
+    (integrand, constant), pull_back = jax.vjp(lambda table: Integrand.of(table, data), table)
+    working = jax.tree.map(lambda each: each.astype(like.dtype), integrand)
 
-    def chunk(codes: Array, weights: Array, key: Array | None = None) -> tuple[Array, Terms]:
+    def chunk(
+        codes: Array, weights: Array, key: Array | None = None, covariates: Array | None = None
+    ) -> tuple[Array, Integrand]:
         log_joint, spread = jax.vjp(
-            lambda t: t.at_nodes(data.features, codes, table.theta), working
+            lambda f: f.at_nodes(table, data, codes, covariates)[0], working
         )
         posterior, loglik = normalise(log_joint)
         if key is not None:
@@ -132,4 +191,4 @@ def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> E
 
     loglik, gradient = data.total(chunk, key)
     (counts,) = pull_back((gradient, jnp.ones_like(constant)))
-    return Expected(loglik + constant, counts.log_prob, counts.log_weights)
+    return Expected(loglik + constant, counts.log_prob, counts.log_weights, counts.further)

@@ -12,19 +12,23 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from irtjax.errors import InputError, unknown
-from irtjax.model.chunks import MISSING, Features
+from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.curves import curves
+from irtjax.model.extent import Extent
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.items import Items
-from irtjax.model.likelihood import Terms, normalise
+from irtjax.model.likelihood import Integrand, normalise, tabulate
 from irtjax.model.parameter_map import Effects
 from irtjax.model.population import Population
-from irtjax.model.scores import moments
-from irtjax.numerics.quadrature import Grid
+from irtjax.model.posteriors import Posteriors
+from irtjax.model.spaces import Space, place
+from irtjax.numerics.lattices import standard_rule
+from irtjax.numerics.quadrature import Grid, Nested
 
 OMITTED = -2
 UNKNOWN = -2
 _ROWS = 4096  # persons in memory at once, also in the backward pass
+_CELLS = 2**22  # persons x nodes, likewise
 
 
 class Model(eqx.Module):
@@ -33,7 +37,8 @@ class Model(eqx.Module):
     `categories[item, code + 2]` is the category that a code of `Responses.codes` counts as, which
     is how a key applies. It is -1 for missing and -2 for a code that the item cannot take. The
     default grid has `n_nodes` equal steps over `reach` SDs on each side of the population's mean.
-    `effects` says how a componential model's items are made of shared parameters.
+    `effects` says how a componential model's items are made of shared parameters. In several
+    dimensions it has `n_nodes` in all, and `n_inner` for each block of `members`.
     """
 
     items: Items
@@ -42,6 +47,8 @@ class Model(eqx.Module):
     reach: Int[Array | np.ndarray, ""]
     n_nodes: int = eqx.field(static=True)
     effects: Effects | None = None
+    members: Int[Array | np.ndarray, "block member"] | None = None
+    n_inner: int = eqx.field(static=True, default=1)
 
     @classmethod
     def of(
@@ -52,6 +59,13 @@ class Model(eqx.Module):
         effects: Effects | None = None,
     ) -> "Model":
         """On the host, with a default grid that suits these parameters."""
+        if population.n_dimensions > 1:
+            space = Space.of(items, Extent.of(population))
+            counts = space._replace(sds=np.full_like(space.sds, space.sds.min())).counts()
+            reach = np.asarray(space.reach[0], np.int32)
+            return cls(
+                items, population, categories, reach, counts[0], None, space.members, counts[1]
+            )
         need, sd = need_for_integrals(items, population), np.sqrt(population.variance)
         reach = np.ceil(np.abs(np.array([need.low, need.high]) - population.mean).max() / sd)
         count = 2 ** max(6, int(np.ceil(np.log2(2 * reach * sd / need.spacing.min()))))
@@ -75,10 +89,16 @@ class Model(eqx.Module):
             merged[name] = jnp.broadcast_to(value, merged[name].shape)
         return replace(self, items=Items((replace(self.items.blocks[0], params=merged),)))
 
-    def grid(self, nodes: Grid | ArrayLike | None, population: Population) -> Grid:
+    def grid(self, nodes: Grid | ArrayLike | None, population: Population) -> Any:
         """The grid that a `nodes=` argument stands for."""
-        if isinstance(nodes, Grid):
+        if isinstance(nodes, Grid | Nested):
             return jax.tree.map(jnp.asarray, nodes)
+        if population.n_dimensions > 1:
+            if nodes is not None:
+                raise InputError("In several dimensions, nodes= takes a core.Grid.")
+            n = population.n_shared
+            rules = standard_rule(self.n_nodes, np.ones(n)), standard_rule(self.n_inner, np.ones(1))
+            return place(population, population.factors()[0][:n, :n], *rules, self.members)
         if nodes is None:
             steps = self.reach * jnp.linspace(-1, 1, self.n_nodes)
             nodes = population.mean + jnp.sqrt(population.variance) * steps
@@ -105,35 +125,58 @@ def marginal_loglik(
 
     A code that the model does not have gives NaN for that person.
     """
-    return _by_person(model, codes, nodes, population, lambda posterior, loglik, theta: loglik)
+    return _by_person(model, codes, nodes, population, lambda _, loglik: loglik)
 
 
 def posterior(
     model: Model, codes: ArrayLike, *, nodes: Nodes = None, population: Population | None = None
 ) -> tuple[Float[Array, " node"], Float[Array, "person node"]]:
-    """The nodes, and each person's posterior probabilities on them."""
-    theta = model.grid(nodes, population or model.population).nodes[:, 0]
-    return jnp.asarray(theta), _by_person(model, codes, nodes, population, lambda p, *_: p.T)
+    """The nodes, and each person's posterior probabilities on them.
+
+    In several dimensions the nodes have a column for each, but for the specific ones.
+    """
+    population = population or model.population
+    grid = model.grid(nodes, population)
+    theta = jnp.asarray(grid.nodes)[: len(grid.log_widths), : population.n_shared]
+    found = _by_person(model, codes, nodes, population, lambda p, _: p.shared.T)
+    return theta if population.n_dimensions > 1 else theta[:, 0], found
 
 
 def eap(
     model: Model, codes: ArrayLike, *, nodes: Nodes = None, population: Population | None = None
 ) -> tuple[Float[Array, " person"], Float[Array, " person"]]:
-    """Each person's posterior mean and SD."""
-    return _by_person(model, codes, nodes, population, lambda p, _, theta: moments(p, theta))
+    """Each person's posterior mean and SD, with a column for each of several dimensions."""
+
+    def summary(posteriors: Posteriors, _: Array) -> tuple[Array, Array]:
+        mean, covariance = posteriors.moments()
+        sd = jnp.sqrt(jnp.diagonal(covariance, axis1=1, axis2=2))
+        return (mean, sd) if mean.shape[1] > 1 else (mean[:, 0], sd[:, 0])
+
+    return _by_person(model, codes, nodes, population, summary)
 
 
 def probabilities(model: Model, theta: ArrayLike) -> Float[Array, "*theta item category"]:
-    """P(category | θ). Categories that an item does not have get 0."""
-    nodes = jnp.asarray(theta, float).reshape(-1, 1)
-    table = model.items.map(lambda item: item.probabilities(item.table(nodes)))
-    return jnp.moveaxis(table, -1, 0).reshape(*np.shape(theta), *table.shape[:2])
+    """P(category | θ), where the last axis of `theta` has any several dimensions.
+
+    Categories that an item does not have get 0.
+    """
+    n = model.population.n_dimensions
+    table = model.items.probabilities(jnp.asarray(theta, float).reshape(-1, n))
+    return jnp.moveaxis(table, -1, 0).reshape(
+        *np.shape(theta)[: np.ndim(theta) - (n > 1)], *table.shape[:2]
+    )
 
 
 def information(model: Model, theta: ArrayLike) -> Float[Array, "*theta item"]:
     """Each item's Fisher information at θ."""
+    require_one_dimension(model, "information")
     by_item = curves(model.items, jnp.asarray(theta, float).ravel()).information
     return by_item.T.reshape(*np.shape(theta), -1)
+
+
+def require_one_dimension(model: Model, function: str) -> None:
+    if model.population.n_dimensions > 1:
+        raise InputError(f"core.{function} takes a model with one dimension.")
 
 
 def simulate(
@@ -143,14 +186,13 @@ def simulate(
 
     Where several codes count as one category, as wrong options do, each is equally likely.
     """
-    ability_key, response_key = jax.random.split(key)
+    (ability_key, response_key), n = jax.random.split(key), model.population.n_dimensions
     if isinstance(theta, int | np.integer):
         population = population or model.population
-        draws = jax.random.normal(ability_key, (int(theta),))
-        theta = population.mean + jnp.sqrt(population.variance) * draws
+        theta = population.from_normal(jax.random.normal(ability_key, (int(theta), n)))
     elif np.ndim(theta) == 0 and jnp.issubdtype(jnp.result_type(theta), jnp.integer):
         raise InputError("A number of persons sets a shape, so it must be static, not traced.")
-    theta = jnp.asarray(theta, float).ravel()
+    theta = jnp.asarray(theta, float).reshape((-1, n) if n > 1 else -1)
     categories = jnp.asarray(model.categories)[:, -OMITTED:]
     alike = (categories[:, :, None] == categories[:, None]).sum(axis=-1)
     share = jnp.where(categories >= 0, 1 / alike, 0)
@@ -176,22 +218,27 @@ def _by_person(
     model: Model, codes: ArrayLike, nodes: Nodes, population: Population | None, summary: Any
 ) -> Any:
     population = population or model.population
-    grid, items = model.grid(nodes, population), model.items
-    features = Features.of(np.ones((items.n_items, items.n_categories), bool), complete=False)
-    terms = Terms.of(items.table(grid.nodes), features)
-    terms = terms._replace(base=terms.base + population.log_weights(grid))
+    table = replace(tabulate(model.items, population, model.grid(nodes, population)), linear=False)
+    layout = Chunks.layout(np.ones(table.log_prob.shape[:2]), complete=False)
+    (integrand, _), rows = (
+        Integrand.of(table, layout),
+        min(_ROWS, max(32, _CELLS // len(table.theta))),
+    )
 
     def chunk(codes: Array) -> Any:
         categories = model.categorise(codes)
-        poison = jnp.where((categories == UNKNOWN).any(axis=0), jnp.nan, 0)
-        return summary(*normalise(terms.at_nodes(features, categories) + poison), grid.nodes[:, 0])
+        log_joint, within = integrand.at_nodes(table, layout, categories)
+        shared, loglik = normalise(
+            log_joint + jnp.where((categories == UNKNOWN).any(axis=0), jnp.nan, 0)
+        )
+        return summary(Posteriors(Posteriors.arrange(table), shared, within), loglik)
 
     codes = jnp.asarray(codes)
     if codes.ndim == 1:
         return jax.tree.map(lambda each: each[0], chunk(codes[None]))
     n_persons = len(codes)
-    if n_persons <= _ROWS:
+    if n_persons <= rows:
         return chunk(codes)
-    padded = jnp.pad(codes, ((0, -n_persons % _ROWS), (0, 0)), mode="edge")
-    results = jax.lax.map(jax.checkpoint(chunk), padded.reshape(-1, _ROWS, codes.shape[1]))
+    padded = jnp.pad(codes, ((0, -n_persons % rows), (0, 0)), mode="edge")
+    results = jax.lax.map(jax.checkpoint(chunk), padded.reshape(-1, rows, codes.shape[1]))
     return jax.tree.map(lambda each: each.reshape(-1, *each.shape[2:])[:n_persons], results)

@@ -1,11 +1,5 @@
-"""Observed information by Louis's (1982) identity: that of the complete data, less what is missing.
+"""Observed information by Louis's (1982) identity: the complete data's, less what is missing."""
 
-The missing part is the sum over persons of the posterior covariance of their score. It is a few
-matrix products over the same chunks as the likelihood, whatever the number of parameters.
-"""
-
-from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import jax
@@ -13,49 +7,75 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from irtjax.model.chunks import Chunks
 from irtjax.model.items import Block, pad_to
-from irtjax.model.likelihood import (
-    Expected,
-    Table,
-    joint_terms,
-    normalise,
-    reference_categories,
-    slopes_of,
-    tabulate,
-)
-from irtjax.model.parameter_map import POPULATION_SLOTS, settle
-from irtjax.model.population import Population
+from irtjax.model.likelihood import Expected
+from irtjax.model.missing import DRAWS_AT_ONCE, by_moments_suits, missing_blocks, missing_matrix
+from irtjax.model.one_group import OneGroup
+from irtjax.model.parameter_map import settle
 from irtjax.model.problem import Problem
+from irtjax.model.scorer import scorer_at
 from irtjax.model.shards import Shards
+from irtjax.model.strata import Strata
 from irtjax.numerics.arrow import restrict
-from irtjax.numerics.programs import einsum, matmul, matvec, program
+from irtjax.numerics.programs import einsum, matmul, program
 from irtjax.numerics.quadrature import Grid
 
-_NEGLIGIBLE = 1e-5  # a term this small beside the sum so far is the last one taken
+_DRAWS = 2**20  # in all, in several dimensions
+_MOST_ROUNDS = 256
 
 
 def observed_information(
-    problem: Problem, vector: Any, grid: Grid, data: Shards, expected: Expected, places: Any
+    problem: Problem, vector: Any, grid: Grid, data: Any, expected: Expected, places: Any
 ) -> Float[Array, "place place"]:
     """Of the log-posterior, over `map.places()`. Fixed ones have the identity's rows."""
+    missing = missing_information(problem, vector, grid, data, places)
+    return assemble(problem, vector, grid, expected, missing, places)
+
+
+def missing_information(
+    problem: Problem, vector: Any, grid: Grid, data: Shards | Strata, places: Any
+) -> Any:
+    chunks = (data if isinstance(data, Shards) else data.shards).parts[0]
     # On large data the products within a chunk are in float32, and all else is in float64. That
     # moves a standard error by less than the series' truncation does.
-    like = np.zeros((), np.float32 if data.is_large else vector.dtype)
-    missing = data.total(lambda chunks: _missing(problem, vector, grid, chunks, places, like))
-    return _assemble(problem, vector, grid, expected, missing, places)
+    rough = data.is_large and not by_moments_suits(problem.items.linear, chunks)
+    like = np.float32(0) if rough or problem.n_dimensions > 1 else None
+    if isinstance(data, Shards):
+        scorer = scorer_at(problem, vector, grid, like)
+        return data.total(lambda chunks: missing_matrix(scorer, chunks, places))
+    one, total = OneGroup.of(problem, data.columns), np.zeros((len(places), len(places)))
+    rounds = _rounds(problem, data)
+    for group, part in data.by_group(
+        lambda group: one.scorer(group, vector, grid, like),
+        lambda scorer, chunks: missing_matrix(scorer, chunks, one.places, rounds),
+    ):
+        theirs, ours = one.matching(group, places)
+        total[np.ix_(ours, ours)] += part[np.ix_(theirs, theirs)]
+    return total
 
 
-@program
-def missing_blocks(
-    problem: Problem, vector: Array, grid: Grid, data: Chunks
-) -> Float[Array, "item own own"]:
-    """Each item's own block of the missing information, for tests too long for all of it."""
+def missing_by_item(problem: Problem, vector: Any, grid: Grid, data: Shards | Strata) -> Any:
+    """`[item, own, own]`: each item's own block."""
+    if isinstance(data, Shards):
+        scorer = scorer_at(problem, vector, grid)
+        return data.total(lambda chunks: missing_blocks(scorer, chunks))
+    one, rounds = OneGroup.of(problem, data.columns), _rounds(problem, data)
+    total = np.zeros((problem.items.n_items, *[problem.items.n_slots] * 2))
+    for group, part in data.by_group(
+        lambda group: one.scorer(group, vector, grid),
+        lambda scorer, chunks: missing_blocks(scorer, chunks, rounds),
+    ):
+        total[data.columns[group]] += part
+    return total
 
-    def outer(by_item: Array, _: Array) -> Array:
-        return einsum("ipn,iqn->ipq", by_item, by_item)
 
-    return _by_polynomials(*table_scores(problem, vector, grid), data, outer)
+def _rounds(problem: Problem, data: Strata) -> np.int32 | None:
+    """Of draws for each person. Unequal weights make the persons count for fewer."""
+    if problem.n_dimensions == 1:
+        return None
+    weights = np.concatenate([np.ravel(part.weights) for part in data.shards.parts])
+    n_persons = weights.sum() ** 2 / np.square(weights).sum()
+    return np.int32(np.clip(np.ceil(_DRAWS / DRAWS_AT_ONCE / n_persons), 1, _MOST_ROUNDS))
 
 
 def complete_blocks(
@@ -75,12 +95,17 @@ def complete_blocks(
 
 
 @program
-def _assemble(
+def assemble(
     problem: Problem, vector: Array, grid: Grid, expected: Expected, missing: Array, places: Array
 ) -> Array:
     def border_objective(border: Array) -> Array:
-        log_weights = Population.from_vector(border[-POPULATION_SLOTS:]).log_weights(grid)
-        return (expected.node_counts * log_weights).sum() + problem.border_log_prior(border)
+        log_weights, further = problem.population_at(border[-problem.map.n_population :]).weights(
+            grid
+        )
+        total = (expected.node_counts * log_weights).sum() + problem.border_log_prior(border)
+        if further.inner is None or expected.further.inner is None:
+            return total
+        return total + (expected.further.inner * further.inner).sum()
 
     blocks, border = complete_blocks(problem, vector, grid, expected), problem.border(vector)
     design = pad_to(jnp.asarray(problem.map.design), (*blocks.shape[:2], border.size))
@@ -90,131 +115,3 @@ def _assemble(
     own = jnp.where(item[:, None] == item, blocks[item, slot][:, slot], 0)
     complete = jnp.block([[own, links[item, slot]], [links[item, slot].T, corner]])
     return restrict(complete - missing, jnp.asarray(problem.map.free)[places])
-
-
-@program
-def _missing(
-    problem: Problem, vector: Array, grid: Grid, data: Chunks, places: Array, like: Array
-) -> Array:
-    table, item_scores, population_scores = table_scores(problem, vector, grid)
-    n_items, n_own, n_shared = problem.map.design.shape
-    design = problem.map.design.reshape(n_items * n_own, n_shared)
-    own = places[: -n_shared - POPULATION_SLOTS]
-
-    def at_places(by_item: Array, population: Array) -> Array:
-        by_slot = by_item.reshape(len(design), -1)
-        shared = matmul(design.T.astype(by_slot.dtype), by_slot)
-        return jnp.concatenate(
-            [by_slot if len(own) == len(design) else by_slot[own], shared, population]
-        )
-
-    if table.linear and data.features.complete:
-        return _by_moments(table, item_scores, population_scores, data, at_places)
-
-    def outer(by_item: Array, population: Array) -> Array:
-        stacked = at_places(by_item, population)
-        return matmul(stacked, stacked.T)
-
-    by_item, population = item_scores.astype(like.dtype), population_scores.astype(like.dtype)
-    return _by_polynomials(table, by_item, population, data, outer)
-
-
-def table_scores(
-    problem: Problem, vector: Array, grid: Grid
-) -> tuple[Table, Float[Array, "item category own node"], Float[Array, "2 node"]]:
-    """The table, and its derivatives in each item's values and in the population's."""
-
-    def derivative(item: Block, own: Array, flags: Array | None) -> Array:
-        nodes = jnp.asarray(grid.nodes)
-        return jax.jacfwd(lambda v: settle(item, v, flags).table(nodes))(own).swapaxes(1, 2)
-
-    population = problem.map.split(vector).population
-    return (
-        tabulate(*problem.model_at(vector), grid),
-        problem.items.map(derivative, problem.map.values(vector), problem.map.as_reported),
-        jax.jacfwd(lambda v: Population.from_vector(v).log_weights(grid))(population).T,
-    )
-
-
-def _by_polynomials(
-    table: Table,
-    item_scores: Array,
-    population_scores: Array,
-    data: Chunks,
-    outer: Callable[[Array, Array], Array],
-) -> Array:
-    """Expand each person's scores in the polynomials that are orthonormal under their posterior.
-
-    The covariance is the sum of outer products of the coefficients. It is exact with as many terms
-    as nodes, and scores are smooth, so a few are enough.
-    """
-    terms, _ = joint_terms(table, data)
-    theta = table.theta[:, None]
-    categories = jnp.arange(item_scores.shape[1], dtype=data.codes.dtype)[:, None, None]
-
-    def chunk(codes: Array, weights: Array) -> Array:
-        posterior, _ = normalise(terms.at_nodes(data.features, codes, table.theta))
-
-        def add_term(carry: tuple) -> tuple:
-            total, size, _, degree, current, previous, norm = carry
-            centre = (posterior * current**2 * theta).sum(axis=0)
-            following = (theta - centre) * current - norm * previous
-            norm = jnp.sqrt((posterior * following**2).sum(axis=0))
-            following *= jnp.where(norm > 1e-7, 1 / norm, 0)
-            weighted = (posterior * following * jnp.sqrt(weights)).astype(item_scores.dtype)
-            every = einsum("ikpq,qn->ikpn", item_scores, weighted)
-            chosen = codes[:, None, None] == categories
-            by_item = reduce(jnp.add, (every[:, k] * chosen[:, k] for k in range(len(categories))))
-            last = jnp.square(by_item).sum()
-            total += outer(by_item, matmul(population_scores, weighted))
-            return total, size + last, last, degree + 1, following, current, norm
-
-        def matters(carry: tuple) -> Array:
-            _, size, last, degree, *_ = carry
-            return (last > _NEGLIGIBLE * size) & (degree < len(theta))
-
-        ones, zero = jnp.ones_like(posterior), jnp.zeros((), item_scores.dtype)
-        empty = jnp.zeros_like(jax.eval_shape(outer, item_scores[:, 0], population_scores))
-        start = (empty, zero, zero + 1, 1, ones, 0 * ones, 0 * weights)
-        return jax.lax.while_loop(matters, add_term, start)[0]
-
-    return data.total(chunk)
-
-
-def _by_moments(
-    table: Table,
-    item_scores: Array,
-    population_scores: Array,
-    data: Chunks,
-    at_places: Callable[[Array, Array], Array],
-) -> Array:
-    """With linear log-odds and no gaps, a score is a common curve plus θ times the choices."""
-    terms, _ = joint_terms(table, data)
-    features, theta = data.features, table.theta
-    n_items = len(item_scores)
-
-    def chunk(codes: Array, weights: Array) -> tuple[Array, Array, Array, Array]:
-        posterior, _ = normalise(terms.at_nodes(features, codes, theta))
-        mass, chosen = posterior * weights, features.chosen(codes, weights.dtype)
-        deviation = theta[:, None] - matvec(theta, posterior)
-        variance = (mass * deviation**2).sum(axis=0)
-        crossed = matmul(chosen, (mass * deviation).T)
-        return (
-            mass.sum(axis=1),
-            matmul(mass, posterior.T),
-            crossed,
-            matmul(chosen * variance, chosen.T),
-        )
-
-    node_counts, node_products, crossed, choice_products = data.total(chunk)
-    first = item_scores[jnp.arange(n_items), reference_categories(data)]
-    slopes = features.select(slopes_of(item_scores - first[:, None], theta))
-    spread = (features.items == jnp.arange(n_items)[:, None, None]) * slopes.T
-    loadings = at_places(
-        jnp.concatenate([first, spread], axis=-1),
-        jnp.pad(population_scores, ((0, 0), (0, len(slopes)))),
-    )
-    moments = jnp.block(
-        [[jnp.diag(node_counts) - node_products, crossed.T], [crossed, choice_products]]
-    )
-    return matmul(loadings, matmul(moments, loadings.T))

@@ -15,7 +15,7 @@ from irtjax.model.items import Block, Items
 from irtjax.numerics.programs import einsum
 from irtjax.numerics.pytrees import pytree
 
-POPULATION_SLOTS = 2
+POPULATION_SLOTS = 2  # of one normal ability: its mean and the log of its SD
 
 
 class Parts(NamedTuple):
@@ -82,9 +82,14 @@ class ParameterMap:
     def n_ties(self) -> int:
         return self.design.shape[-1] - sum(size for _, size in self.kinds)
 
+    @property
+    def n_population(self) -> int:
+        n_items, n_own, n_shared = self.design.shape
+        return self.free.shape[-1] - n_items * n_own - n_shared
+
     def effects(self, vector: Any) -> Any:
         """The effects in a flat vector, or in its end."""
-        return vector[self.n_ties - self.design.shape[-1] - POPULATION_SLOTS : -POPULATION_SLOTS]
+        return vector[self.n_ties - self.design.shape[-1] - self.n_population : -self.n_population]
 
     def runs(self) -> Iterator[tuple[Parameter, slice]]:
         """Where each kind lies among the effects."""
@@ -102,11 +107,9 @@ class ParameterMap:
         return np.concatenate([chosen, np.arange(own.size, self.free.size)])
 
     def split(self, vector: Any) -> Parts:
-        n_items, n_own, _ = self.design.shape
+        n_items, n_own, n_shared = self.design.shape
         own, border = vector[: n_items * n_own], vector[n_items * n_own :]
-        return Parts(
-            own.reshape(n_items, n_own), *(border[:-POPULATION_SLOTS], border[-POPULATION_SLOTS:])
-        )
+        return Parts(own.reshape(n_items, n_own), border[:n_shared], border[n_shared:])
 
     def values(self, vector: Any) -> Any:
         own, shared, _ = self.split(vector)

@@ -13,13 +13,15 @@ from jaxtyping import Array, Float
 from irtjax.errors import InputError, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
-from irtjax.model.parameter_map import POPULATION_SLOTS, ParameterMap, settle
+from irtjax.model.latent import Latent, Populations
+from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.population import Population
+from irtjax.model.shapes import HEIGHT_PRIOR
 from irtjax.numerics.priors import Normal, Prior
 from irtjax.numerics.programs import matmul
 from irtjax.numerics.pytrees import pytree
 
-LOG_SD_PRIOR = Normal(0.0, 1.0)
+LOG_SD_PRIOR = Normal(0.0, 1.0)  # also that of a correlation's z
 
 
 @pytree
@@ -33,19 +35,22 @@ class Priors:
     densities: dict[str, Prior] | None
     weights: Float[Array | np.ndarray, "item own"]
     effect_weights: Float[Array | np.ndarray, " effect"]
-    log_sd_weight: Float[Array | np.ndarray, ""]
+    spread_weights: Float[Array | np.ndarray, " spread"]
     jacobian: bool = eqx.field(static=True, default=False)
 
     @classmethod
-    def of(cls, items: Items, parameter_map: ParameterMap, priors: object) -> "Priors":
+    def of(
+        cls, items: Items, parameter_map: ParameterMap, priors: object, latent: Latent | None = None
+    ) -> "Priors":
         """From a `priors=` argument: None, "auto", or densities by quantity."""
+        unheld = np.zeros(len(spread_slots_of(latent)[0]))
         weights, free = (
             prior_weights(items, parameter_map),
             parameter_map.effects(parameter_map.free),
         )
         if isinstance(priors, str) and priors == "auto":
             wanted = items.by_slot(lambda block, _: block.family.needs_priors)
-            return cls(None, weights * wanted, effect_weights(parameter_map, wanted), np.zeros(()))
+            return cls(None, weights * wanted, effect_weights(parameter_map, wanted), unheld)
         if not isinstance(priors, Mapping | None):
             raise InputError(f'priors= takes "auto", None or a mapping, not {priors!r}.')
         declared = [p for block in items.blocks for p in block.family.parameters]
@@ -68,7 +73,7 @@ class Priors:
 
         effects = np.array([named(p) for p, n in parameter_map.kinds for _ in range(n)], float)
         weights = weights * items.by_slot(lambda _, p: named(p))
-        return cls(densities, weights, effects * free, np.zeros(()))
+        return cls(densities, weights, effects * free, unheld)
 
     def on(self, parameter: Parameter) -> list[tuple[Prior, bool]]:
         """The densities on a parameter, each with whether it is of the reported form."""
@@ -78,6 +83,15 @@ class Priors:
 
     def of_report(self, parameter: Parameter) -> bool:
         return parameter.reported_name in (self.densities or {})
+
+
+def spread_slots_of(latent: Latent | None) -> tuple[np.ndarray, np.ndarray]:
+    """Where the log SDs and correlations lie, counted from a vector's end, and which are which."""
+    if latent is None:
+        return np.array([-1]), np.array([False])
+    slots = latent.split(np.arange(-latent.size, 0))
+    places = np.append(slots.log_sd, slots.correlation)
+    return places, np.arange(places.size) >= slots.log_sd.size
 
 
 def prior_weights(items: Items, parameter_map: ParameterMap) -> np.ndarray:
@@ -116,17 +130,28 @@ class Penalty(NamedTuple):
 
 @pytree
 class Problem:
-    """The parameters in `items` are only a template; the flat vector gives their values."""
+    """The parameters in `items` are only a template; the flat vector gives their values.
+
+    Without a `latent` form there is one normal population of one ability.
+    """
 
     items: Items
     map: ParameterMap
     priors: Priors
+    latent: Latent | None = None
 
-    def model_at(self, vector: Array) -> tuple[Items, Population]:
+    @property
+    def n_dimensions(self) -> int:
+        return self.latent.n_dimensions if self.latent else 1
+
+    def population_at(self, slots: Array) -> Populations:
+        return self.latent.at(slots) if self.latent else Population.from_vector(slots)
+
+    def model_at(self, vector: Array) -> tuple[Items, Any]:
         values = self.map.values(vector)
         if self.map.as_reported is not None:
             values = self.items.map(lambda *a: settle(*a).vector(), values, self.map.as_reported)
-        return self.items.with_values(values), Population.from_vector(self.map.split(vector)[2])
+        return self.items.with_values(values), self.population_at(self.map.split(vector).population)
 
     def by_item(self, vector: Array) -> tuple[Array, Array | np.ndarray | None, Array | np.ndarray]:
         """The arguments that `log_prior` and `penalty` take after the item, for `items.map`."""
@@ -136,7 +161,10 @@ class Problem:
         """The likelihood alone, with no new compilation."""
         priors = self.priors
         priors = Priors(
-            priors.densities, 0 * priors.weights, 0 * priors.effect_weights, np.zeros(())
+            priors.densities,
+            0 * priors.weights,
+            0 * priors.effect_weights,
+            0 * priors.spread_weights,
         )
         return replace(self, priors=priors)
 
@@ -149,7 +177,7 @@ class Problem:
             given,
             prior_weights(items, self.map),
             effect_weights(self.map, self.map.moving()),
-            np.asarray(self.map.free[-1], float),
+            1.0 * self.map.free[spread_slots_of(self.latent)[0]],
             jacobian=reported or self.map.as_reported is not None,
         )
         return replace(self, priors=priors)
@@ -160,7 +188,8 @@ class Problem:
         return (self.priors.weights > 0) | (through != 0).any(axis=-1)
 
     def has_priors(self) -> bool:
-        return bool(self.with_priors().any() or self.priors.log_sd_weight)
+        smooth = self.latent is not None and self.latent.smooth
+        return bool(smooth or self.with_priors().any() or self.priors.spread_weights.any())
 
     def log_prior(self, item: Block, vector: Array, flags: Array | None, weights: Array) -> Array:
         return _log_density(self._of_item(item, vector, flags, weights))
@@ -170,7 +199,7 @@ class Problem:
 
     def border(self, vector: Any) -> Any:
         """The end of a flat vector: the shared values and the population's."""
-        return vector[-self.map.design.shape[-1] - POPULATION_SLOTS :]
+        return vector[-self.map.design.shape[-1] - self.map.n_population :]
 
     def border_log_prior(self, border: Array) -> Array:
         return _log_density(self._of_border(border))
@@ -201,7 +230,11 @@ class Problem:
             )
             if self.priors.jacobian and p.form and self.priors.of_report(p):
                 found.append((_JACOBIAN, weights, p.form.slope_at(value, {}, weights > 0)))
-        return [*found, _weighted(LOG_SD_PRIOR, self.priors.log_sd_weight, border[-1:])]
+        if self.latent and self.latent.smooth:
+            heights = self.latent.split(border).shape.ravel()
+            found.append(_weighted(HEIGHT_PRIOR, jnp.ones_like(heights), heights))
+        spreads = border[spread_slots_of(self.latent)[0]]
+        return [*found, _weighted(LOG_SD_PRIOR, self.priors.spread_weights, spreads)]
 
     def _of_parameter(
         self, p: Parameter, weights: Any, value: Array, reported: Array

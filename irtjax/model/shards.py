@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -23,20 +24,27 @@ class Shards(NamedTuple):
     traced: bool = False
 
     @classmethod
-    def of(cls, codes: np.ndarray, weights: np.ndarray | None, totals: np.ndarray) -> "Shards":
+    def of(
+        cls,
+        codes: np.ndarray,
+        weights: np.ndarray | None,
+        totals: np.ndarray,
+        covariates: np.ndarray | None = None,
+        n_nodes: int = 0,
+    ) -> "Shards":
         """From `[item, person]` categories and the weighted count of each."""
         n_persons = codes.shape[1]
         weights = np.ones(n_persons) if weights is None else weights
         features = Features.of(totals > 0, complete=bool(codes.min() > MISSING))
-        cores = n_cores()
-        count = int(np.clip(n_persons // _SMALLEST_SHARD, 1, cores))
-        pieces = list(
-            zip(np.array_split(codes, count, 1), np.array_split(weights, count), strict=True)
-        )
-        parts = across_cores(
-            on_host(lambda x: Chunks.of(x[0], x[1], totals / count, features)), pieces
-        )
-        return cls(tuple(parts), tuple(len(weights) for _, weights in pieces))
+        pieces = pieces_of(n_persons, count_for(n_persons, n_nodes))
+
+        def lay_out(at: slice) -> Chunks:
+            about = None if covariates is None else covariates[:, at]
+            rows = features.rows_for(n_nodes)
+            return Chunks.of(codes[:, at], weights[at], totals / len(pieces), features, rows, about)
+
+        parts = across_cores(on_host(lay_out), pieces)
+        return cls(tuple(parts), tuple(at.stop - at.start for at in pieces))
 
     @property
     def is_large(self) -> bool:
@@ -50,12 +58,12 @@ class Shards(NamedTuple):
         """The sum of `function` over the shards."""
         if self.traced:
             return function(self.parts[0])
-        results = self._run(function, thorough)
+        results = self.run(function, thorough=thorough)
         return reduce(lambda total, part: jax.tree.map(np.add, total, part), results)
 
-    def map(self, function: Callable[[Chunks], Any]) -> Any:
+    def map(self, function: Callable[..., Any], *by_part: Any) -> Any:
         """NumPy arrays by person, from a function that gives them with their padding."""
-        results = self._run(function)
+        results = self.run(function, *by_part)
 
         def join(*leaves: np.ndarray) -> np.ndarray:
             return np.concatenate(
@@ -70,8 +78,20 @@ class Shards(NamedTuple):
         stride = max(1, min(sum(self.sizes) // n_persons, self.sizes[0] // rows))
         return self._replace(parts=tuple(part.thinned(stride) for part in self.parts)), stride
 
-    def _run(self, function: Callable[[Chunks], Any], thorough: bool = False) -> list[Any]:
+    def run(self, function: Callable[..., Any], *by_part: Any, thorough: bool = False) -> list[Any]:
+        """`function` of each shard, and of its entry in each of `by_part`."""
         built = on_host(function, "thorough" if thorough or self.is_large else "quick")
-        if len(self.parts) == 1:
-            return [built(self.parts[0])]
-        return across_cores(lambda part: jax.block_until_ready(built(part)), self.parts)
+        calls = list(zip(self.parts, *by_part, strict=True))
+        if len(calls) == 1:
+            return [built(*calls[0])]
+        return across_cores(lambda call: jax.block_until_ready(built(*call)), calls)
+
+
+def count_for(n_persons: int, n_nodes: int) -> int:
+    """How many shards are worth their threads. A person costs more on a large grid."""
+    return int(np.clip(n_persons * np.clip(n_nodes // 128, 1, 16) // _SMALLEST_SHARD, 1, n_cores()))
+
+
+def pieces_of(n_persons: int, count: int) -> list[slice]:
+    ends = [-(-n_persons * at // count) for at in range(count + 1)]
+    return [slice(first, last) for first, last in pairwise(ends)]

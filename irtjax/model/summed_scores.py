@@ -9,9 +9,11 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import booklets
 from irtjax.model.items import Items
 from irtjax.model.likelihood import Table
+from irtjax.model.persons import table_for_scoring
 from irtjax.model.population import Population
+from irtjax.model.posteriors import moments
 from irtjax.model.score_cells import summed_scores
-from irtjax.model.scores import Scores, moments, table_for_scoring
+from irtjax.model.scores import Scores
 from irtjax.numerics.programs import program
 
 _CELLS = 2**17  # scores x nodes x booklets in one call

@@ -26,6 +26,20 @@ def invert(matrices: Float[Array, "*batch n n"]) -> Float[Array, "*batch n n"]:
     return -jax.lax.fori_loop(0, n, sweep, matrices)
 
 
+def factorise(matrix: Float[Array, "n n"]) -> tuple[Array, Array]:
+    """The lower Cholesky factor of a small matrix and its inverse, likewise without LAPACK."""
+    n = len(matrix)
+    if n == 1:
+        return jnp.sqrt(matrix), 1 / jnp.sqrt(matrix)
+
+    def eliminate(k: Array, a: Array) -> Array:
+        row, index = a[k] / jnp.sqrt(a[k, k]), jnp.arange(n)[:, None]
+        return jnp.where(index == k, row, a - (index > k) * row[:n, None] * row)
+
+    both = jax.lax.fori_loop(0, n, eliminate, jnp.hstack([matrix, jnp.eye(n, dtype=matrix.dtype)]))
+    return jnp.tril(both[:, :n].T), both[:, n:]
+
+
 def restrict(matrices: Float[Array, "*batch n n"], free: Bool[Array, "*batch n"]) -> Array:
     """Replace the rows and columns that are not `free` by those of the identity."""
     both = free[..., :, None] & free[..., None, :]

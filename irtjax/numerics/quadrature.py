@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 
 class Grid(NamedTuple):
@@ -54,3 +54,16 @@ def gauss_hermite(count: int, mean: float = 0.0, sd: float = 1.0) -> Grid:
     """The Gauss–Hermite rule for N(mean, sd²)."""
     z, weights = np.polynomial.hermite_e.hermegauss(count)
     return Grid((mean + sd * z)[:, None], np.log(sd * weights) + z**2 / 2)
+
+
+class Nested(NamedTuple):
+    """A grid over the shared dimensions, with one over the specific ones at each of its nodes.
+
+    The shared nodes vary fastest. No item loads on two specific dimensions, so they all move
+    together, and each is integrated over its own block of `members`, which is padded with -1.
+    """
+
+    nodes: Float[Array | np.ndarray, "inner*node dimension"]
+    log_widths: Float[Array | np.ndarray, " node"]
+    inner_log_widths: Float[Array | np.ndarray, " inner"]
+    members: Int[Array | np.ndarray, "block member"]

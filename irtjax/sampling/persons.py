@@ -13,8 +13,8 @@ from jaxtyping import Array
 
 from irtjax.model.chunks import Chunks
 from irtjax.model.likelihood import draw_nodes, joint_terms, normalise
+from irtjax.model.posteriors import moments
 from irtjax.model.problem import Problem
-from irtjax.model.scores import moments
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
 from irtjax.numerics.quadrature import Grid

@@ -11,9 +11,11 @@ from irtjax.data.labels import Label, Name
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
 from irtjax.families.base import Family
+from irtjax.families.multidimensional import base_of
 from irtjax.model.model import UNKNOWN
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.components import Components
+from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.loading import is_bank_file, load
 from irtjax.workflow.specify import FIRST_CODE
 from irtjax.workflow.values import Values, other_family
@@ -35,7 +37,7 @@ class Anchors:
     def families(self) -> dict[int, Family]:
         found: dict[int, Family] = {}
         for bank, pairs in self._banks:
-            families, components = bank.record.families, bank.record.components
+            families, components = list(map(base_of, bank.record.families)), bank.record.components
             if components is not None:
                 rows = bank.structure
                 rows = rows[rows["item"].astype(str).isin(list(map(str, self._data.items)))]
@@ -71,7 +73,11 @@ class Anchors:
         return mask
 
     def values(
-        self, families: list[Family], by_place: np.ndarray, components: Components | None
+        self,
+        families: list[Family],
+        by_place: np.ndarray,
+        components: Components | None,
+        dimensions: Dimensions | None,
     ) -> Values:
         def options(position: int) -> dict[Label, int]:
             return dict(
@@ -82,7 +88,7 @@ class Anchors:
                 )
             )
 
-        values = Values(self._data.items, families, self._option, options, components)
+        values = Values(self._data.items, families, self._option, options, components, dimensions)
         for source in self._sources:
             if isinstance(source, Bank):
                 self._add_bank(values, source, families)
@@ -92,6 +98,11 @@ class Anchors:
 
     def _add_bank(self, values: Values, bank: Bank, families: list[Family]) -> None:
         record, matched = bank.record, {theirs: ours for ours, theirs in self._match(bank)}
+        if record.groups and record.groups.variants and self._option == "fixed=":
+            raise InputError(
+                "fixed=: the bank's items differ between groups. Pass those of one: "
+                "bank.group(name)."
+            )
         if record.components is not None:
             self._check_form("its operations", record.components.family, values.effects.family)
             values.effects.add_fitted(record.components)
@@ -101,11 +112,14 @@ class Anchors:
             for position, theirs in zip(ours, block.columns[rows], strict=True):
                 self._check_form(self._data.items[position], block.family, families[position])
                 self._check_key(position, record.codebook.items[theirs], block.family)
-            for parameter in (p for p in block.family.parameters if p.per != "operation"):
+            for parameter in (p for p in base_of(block.family).parameters if p.per != "operation"):
                 given = block.params[parameter.name].reshape(len(block.columns), -1)
                 given = np.where(parameter.active(block.constants), given, np.nan)[rows]
                 for k, column in enumerate(given.T, 1):
                     values.put(f"{parameter.name}{k if parameter.per else ''}", ours, column)
+        if record.dimensions is not None and matched:
+            slopes = bank.slopes().iloc[list(matched)].add_prefix("a_")
+            values.add(slopes.set_axis([self._data.items[ours] for ours in matched.values()]))
 
     def _check_form(self, what: Name, theirs: Family, ours: Family | None) -> None:
         """Another form of the same family will do as a start."""

@@ -20,9 +20,16 @@ from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.model import UNKNOWN
-from irtjax.model.population import Population
 from irtjax.workflow.bank_writer import FORMAT, VERSION
 from irtjax.workflow.components import Components
+from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.population_reader import (
+    read_columns,
+    read_dimensions,
+    read_groups,
+    read_population,
+    require,
+)
 from irtjax.workflow.record import METHODS, LinearEffects, Record, Statistics
 from irtjax.workflow.specify import FIRST_CODE
 
@@ -31,13 +38,13 @@ def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
     known = FAMILIES | {f.name: f for f in map(as_family, (AveragedDistractor, *families))}
     try:
         content = json.loads(Path(path).read_bytes())
-        _require(
+        require(
             isinstance(content, dict) and content.get("format") == FORMAT, "it has no format mark"
         )
-        if content["version"] != VERSION:
+        if content["version"] not in range(1, VERSION + 1):
             raise InputError(
-                f"{path} is in bank format {content['version']}, and this irtjax reads format "
-                f"{VERSION}. Upgrade irtjax to open it."
+                f"{path} is in bank format {content['version']}, and this irtjax reads formats up "
+                f"to {VERSION}. Upgrade irtjax to open it."
             )
         return _record(content, known)
     except OSError as error:
@@ -59,8 +66,8 @@ def read(path: str | PathLike[str], families: Iterable[Any]) -> Record:
 def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
     entries, reading, population = content["items"], content["reading"], content["population"]
     names = tuple(entry["name"] for entry in entries)
-    _require(all(isinstance(name, str | int) for name in names), "an item has no name")
-    _require(0 < len(names) == len(set(map(str, names))), "its items are absent or repeated")
+    require(all(isinstance(name, str | int) for name in names), "an item has no name")
+    require(0 < len(names) == len(set(map(str, names))), "its items are absent or repeated")
     if strangers := {entry["model"] for entry in entries} - set(known):
         raise InputError(
             f"The bank uses the model {strangers.pop()!r}, which is not built in. Pass its family: "
@@ -73,6 +80,7 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
         tuple(labels(reading["omitted"])),
         bool(reading["not_reached"]),
         reading["id_name"],
+        read_columns(reading.get("columns")),
     )
     families = _families(entries, known)
     components = (
@@ -80,27 +88,23 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
         if any("structure" in each for each in entries)
         else None
     )
+    dimensions = (
+        read_dimensions(content["dimensions"], len(entries)) if "dimensions" in content else None
+    )
     items, categories = (
-        _items(entries, families, components),
+        _items(entries, families, components, dimensions),
         _stack(entries, "categories", UNKNOWN, np.int8),
     )
-    _require(
+    require(
         categories.min() >= UNKNOWN and (categories[:, 1] == MISSING).all(),
         "a category is out of range",
     )
     in_use = np.take_along_axis(items.mask(), categories.clip(0).astype(np.intp), axis=1)
-    _require((in_use | (categories < 0)).all(), "a code leads to an unused category")
-    mean, variance = (
-        np.asarray(population["mean"], float),
-        np.asarray(population["variance"], float),
-    )
-    _require(
-        mean.shape == variance.shape == () and np.isfinite(mean) and 0 < variance < np.inf,
-        "its population is not valid",
-    )
+    require((in_use | (categories < 0)).all(), "a code leads to an unused category")
     covariances, errors, fit = None, population["se"], content["fit"]
     if errors is not None:
         errors = tuple(np.array(errors, float).reshape(2).tolist())
+    if entries[0]["covariance"] is not None:
         covariances = np.zeros((items.n_items, items.n_slots, items.n_slots))
         for block in items.blocks:
             blocks = np.array([entries[column]["covariance"] for column in block.columns], float)
@@ -108,13 +112,17 @@ def _record(content: dict[str, Any], known: dict[str, Family]) -> Record:
                 -1, block.n_slots, block.n_slots
             )
     return Record(
-        *(codebook, items, Population(mean, variance), categories),
+        *(codebook, items, read_population(population, dimensions), categories),
         np.array([int(entry["n"]) for entry in entries]),
         tuple(str(entry["status"]) for entry in entries),
         *(covariances, errors),
         None if fit is None else _statistics(fit),
         components,
         _design(content["design"]) if "design" in content else None,
+        read_groups(content["groups"], items, dimensions)
+        if "groups" in content or dimensions
+        else None,
+        dimensions,
     )
 
 
@@ -124,28 +132,28 @@ def _design(saved: dict[str, Any]) -> LinearEffects:
         None if saved[each] is None else np.array(saved[each], float).reshape(len(names))
         for each in ("estimates", "errors")
     )
-    _require(estimates is not None, "its design has no estimates")
+    require(estimates is not None, "its design has no estimates")
     return LinearEffects(names, None, estimates, errors)
 
 
 def _statistics(saved: dict[str, Any]) -> Statistics:
     kinds = Statistics.__annotations__
-    _require(saved.get("method", "mml") in METHODS, "its method is not known")
+    require(saved.get("method", "mml") in METHODS, "its method is not known")
     return Statistics(**{name: kinds[name](saved[name]) for name in kinds if name in saved})
 
 
 def _item_codes(entry: dict[str, Any]) -> ItemCodes:
     codes = tuple(labels(entry["codes"]))
     places = {code: place for place, code in enumerate(codes)}
-    _require(
+    require(
         len(places) + FIRST_CODE == len(entry["categories"]) <= MOST_CODES + FIRST_CODE,
         "codes and categories differ",
     )
     lookup = {labels(code)[0]: int(place) for code, place in entry["written"] or places.items()}
-    _require(
+    require(
         all(MISSING <= place < len(codes) for place in lookup.values()), "a code is out of range"
     )
-    _require(entry["order"] in get_args(Order), "an order is not known")
+    require(entry["order"] in get_args(Order), "an order is not known")
     return ItemCodes(
         codes, lookup, entry["order"], tuple(places[code] for code in labels(entry["key"]))
     )
@@ -167,7 +175,7 @@ def _components(
     rows = np.array([entries[i]["structure"] for i in members], np.int8)
     counts = np.zeros((len(entries), rows.shape[1], len(saved["names"])), np.int8)
     counts[members] = rows
-    _require(
+    require(
         rows.min() >= 0 and families[members[0]].structure is True, "its structure is not valid"
     )
     components = Components.of(families[members[0]], list(map(str, saved["names"])), counts)
@@ -180,21 +188,25 @@ def _components(
 
 
 def _items(
-    entries: list[dict[str, Any]], families: list[Family], components: Components | None
+    entries: list[dict[str, Any]],
+    families: list[Family],
+    components: Components | None,
+    dimensions: Dimensions | None,
 ) -> Items:
     used, scores = _stack(entries, "used", False, bool), _stack(entries, "scores", 0, np.uint8)
     items = Items.of(
         families, Constants.of(used, scores, components.structure if components else None)
     )
+    items = items if dimensions is None else dimensions.applied(items)
     for block in items.blocks:
-        _require(
+        require(
             block.family.responses != "binary" or block.n_categories == 2, "too many categories"
         )
         for name, values in block.params.items():
             given = np.array(
                 [entries[column]["parameters"][name] for column in block.columns], float
             )
-            _require(
+            require(
                 given.shape == values.shape and np.isfinite(given).all(), f"{name} is not valid"
             )
             values[:] = given
@@ -203,12 +215,7 @@ def _items(
 
 def _stack(entries: list[dict[str, Any]], field: str, fill: Any, dtype: Any) -> np.ndarray:
     width = max(len(entry[field]) for entry in entries)
-    _require(width <= MOST_CODES + FIRST_CODE, "an item has too many categories")
+    require(width <= MOST_CODES + FIRST_CODE, "an item has too many categories")
     return np.array(
         [entry[field] + [fill] * (width - len(entry[field])) for entry in entries], dtype
     )
-
-
-def _require(holds: Any, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from irtjax.data.atomic import write_atomically
+from irtjax.families.multidimensional import base_of
 from irtjax.families.operations import OperationFamily
+from irtjax.workflow.groups import Groups
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import FIRST_CODE
 
-FORMAT, VERSION = "irtjax-bank", 1
+FORMAT, VERSION = "irtjax-bank", 2
 
 
 def write(record: Record, path: str | PathLike[str]) -> None:
@@ -23,10 +25,12 @@ def write(record: Record, path: str | PathLike[str]) -> None:
         "reading": {
             name: getattr(codebook, name)
             for name in ("missing", "omitted", "not_reached", "id_name")
-        },
+        }
+        | {"columns": codebook.columns._asdict()},
         "population": {
-            "mean": float(population.mean),
-            "variance": float(population.variance),
+            "mean": _plain(population.mean),
+            "variance": _plain(population.variance),
+            "shape": _plain(population.shape),
             "se": record.population_errors and _plain(record.population_errors),
         },
         "fit": record.statistics and asdict(record.statistics),
@@ -35,25 +39,51 @@ def write(record: Record, path: str | PathLike[str]) -> None:
         head["operations"] = {
             "names": components.operations,
             "estimates": _plain(components.estimates),
-            "covariance": None if components.covariance is None else _plain(components.covariance),
+            "covariance": _plain(components.covariance),
         }
     if design := record.design:
         head["design"] = {
             "labels": design.labels,
             "estimates": _plain(design.estimates),
-            "errors": None if design.errors is None else _plain(design.errors),
+            "errors": _plain(design.errors),
         }
+    if dimensions := record.dimensions:
+        head["dimensions"] = {
+            name: np.asarray(x).tolist() for name, x in dimensions._asdict().items()
+        }
+    if record.groups is not None:
+        head["groups"] = _groups(record.groups)
     lines = [f" {_dump(name)}: {_dump(value)}," for name, value in head.items()]
     items = ",\n".join(f"  {_dump(item)}" for item in _item_entries(record))
     write_atomically(path, "\n".join(["{", *lines, ' "items": [', items, " ]", "}\n"]))
 
 
 def _dump(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_listed)
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def _plain(values: Any) -> Any:
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+    return (
+        values if values is None else np.where(np.isfinite(values), values, np.array(None)).tolist()
+    )
+
+
+def _groups(groups: Groups) -> dict[str, Any]:
+    latent, predictors, variants = groups.latent, groups.predictors, groups.variants
+    return {
+        "names": [name if isinstance(name, int | float) else str(name) for name in groups.names],
+        "reference": groups.reference,
+        "smooth": latent.smooth,
+        **{name: _plain(getattr(latent, name)) for name in ("sizes", "centres", "scatter")},
+        "estimates": _plain(groups.slots),
+        "covariance": _plain(groups.covariance),
+        "regression": predictors and asdict(predictors),
+        "items": variants and variants._replace(covariances=_plain(variants.covariances))._asdict(),
+    }
 
 
 def _item_entries(record: Record) -> list[dict[str, Any]]:
@@ -79,10 +109,8 @@ def _item_entries(record: Record) -> list[dict[str, Any]]:
                 if record.covariances is None
                 else _plain(record.covariances[column, :size, :size]),
             }
-            if isinstance(block.family, OperationFamily):
-                entries[column]["form"] = {
-                    f.name: getattr(block.family, f.name) for f in fields(block.family)
-                }
+            if isinstance(family := base_of(block.family), OperationFamily):
+                entries[column]["form"] = {f.name: getattr(family, f.name) for f in fields(family)}
             if record.components is not None and block.constants.structure is not None:
                 entries[column]["structure"] = record.components.counts[column].tolist()
     return [entries[column] for column in sorted(entries)]

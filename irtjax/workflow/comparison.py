@@ -8,19 +8,22 @@ import numpy as np
 import pandas as pd
 
 from irtjax.analysis import held_out as validation
-from irtjax.analysis.nesting import highest_loglik, relation
+from irtjax.analysis.nesting import highest_loglik
 from irtjax.data.read import read_with
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, whole_number
-from irtjax.estimators.run import Observations
 from irtjax.model.chunks import MISSING
+from irtjax.model.persons import Persons
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import chi_square_p
+from irtjax.workflow.bank import generator
 from irtjax.workflow.loading import is_bank_file, load
+from irtjax.workflow.nested_fits import place_of
 from irtjax.workflow.patterns import Patterns
+from irtjax.workflow.priors_of_persons import by_prior
 from irtjax.workflow.progress import ProgressBar
+from irtjax.workflow.record import Record
 from irtjax.workflow.result import Fit
-from irtjax.workflow.simulation import generator
 from irtjax.workflow.specify import categorise
 from irtjax.workflow.summary import distinct, title_of
 
@@ -36,12 +39,24 @@ class _Entrant:
         responses = fit.data or read_with(fit.record.codebook, data)
         self.name, self.fit, self.patterns = name, fit, Patterns.of(fit.record, responses)
         self.notes = [] if fit.converged else ["not converged"]
-        if fit.data is None and fit.record.method == "mml":
-            found = validation.of_persons(
-                fit.record.items, fit.record.population, self.patterns.codes
+        self.persons = responses.persons
+        # A bank does not know the sampling weights.
+        if (
+            fit.data is None
+            and fit.record.method == "mml"
+            and not fit.record.codebook.columns.others
+        ):
+            found = _log_likelihoods(
+                fit.record, responses, categorise(responses, fit.record.categories)
             )
             slack = 0.05 + 5 * fit.statistics.integration_error
-            if abs(found @ self.patterns.counts - fit.loglik) > slack:
+            if (
+                abs(
+                    (found * (1 if responses.counts is None else responses.counts)).sum()
+                    - fit.loglik
+                )
+                > slack
+            ):
                 raise InputError(f"{name} was not fitted to data=. New persons go in held_out=.")
 
     @cached_property
@@ -52,24 +67,27 @@ class _Entrant:
             return fit.loglik if fit.converged else np.nan
         if fit.record.method != "mml":
             return np.nan
-        data = Observations.of(
-            self.patterns.codes, self.patterns.counts, fit.record.items.n_categories
-        )
-        return highest_loglik(origin.held, origin.vector, data)
+        return highest_loglik(origin.held, origin.vector, fit.observations())
 
     def within(self, larger: "_Entrant") -> str:
-        record, origin, cells = (
-            self.fit.record,
-            larger.fit.origin,
-            self.patterns.cells_for(larger.patterns),
+        cells = self.patterns.cells_for(larger.patterns)
+        return "apart" if cells is None else place_of(self.fit, larger.fit, cells)
+
+    @property
+    def has_folds(self) -> bool:
+        record = self.fit.record
+        return bool(
+            self.fit.origin
+            and record.method == "mml"
+            and not (record.groups or self.persons.is_sample)
         )
-        if origin is None or cells is None:
-            return "apart"
-        if (
-            record.items.mask()[cells[0][:, 0]].sum(axis=1) != origin.held.items.mask().sum(axis=1)
-        ).any():
-            return "apart"
-        return relation(record.items, record.population, cells, origin.held, origin.vector)
+
+
+def _log_likelihoods(record: Record, data: Responses, codes: np.ndarray) -> np.ndarray:
+    """By person, given their group and covariates."""
+    return np.nan_to_num(
+        by_prior(record, data, codes, True, lambda part: Persons.of(*part).log_likelihoods())
+    )
 
 
 @on_host
@@ -90,7 +108,8 @@ def compare(
 
     Args:
         fits: Fits or saved banks; or a list of them, or a mapping from name to fit.
-        folds: Cross-validate over so many random sets of persons. 0 skips it.
+        folds: Cross-validate over so many random sets of persons. 0 skips it, as do fits with
+            groups, covariates, dimensions, a shape, sampling weights or clusters.
         held_out: Responses of other persons, in place of cross-validation.
         data: The responses that saved banks were fitted to. Those get no tests and no folds.
         seed: Of the folds, which are the same for every fit.
@@ -109,15 +128,27 @@ def compare(
                 f"{first.name} and {other.name} are fits of different data, so their likelihoods "
                 f"cannot be compared: {first.patterns.difference(other.patterns)}."
             )
+        weights = [each.persons.weights for each in (first, other) if each.fit.data is not None]
+        if (
+            len(
+                {
+                    x if x is None else np.sort(x / x.sum()).astype(np.float32).tobytes()
+                    for x in weights
+                }
+            )
+            > 1
+        ):
+            raise InputError(
+                f"{first.name} and {other.name} have different sampling weights, so their "
+                "likelihoods cannot be compared."
+            )
     names = ("n_parameters", "loglik", "aic", "bic")
     rows = [{name: getattr(each.fit, name) for name in names} for each in entrants]
     with ProgressBar(progress) as bar:
         found = None
         if held_out is not None:
             found = _on_other_persons(entrants, held_out)
-        elif folds and all(
-            each.fit.origin and each.fit.record.method == "mml" for each in entrants
-        ):
+        elif folds and all(each.has_folds for each in entrants):
             found = _cross_validated(
                 entrants, validation.split(first.patterns.counts, folds, generator(seed)), bar
             )
@@ -152,7 +183,11 @@ def _named(given: tuple) -> dict[str, Fit]:
 def _test(larger: _Entrant, entrants: list[_Entrant]) -> dict[str, Any]:
     size, reasons = larger.fit.n_parameters, []
     smaller = [each for each in entrants if each.fit.n_parameters < size]
-    for each in sorted(smaller, key=lambda each: -each.fit.n_parameters):
+    if larger.persons.is_sample:
+        reasons.append("it does not hold under sampling weights or clusters")
+    elif larger.fit.record.groups and larger.fit.record.groups.latent.smooth:
+        reasons.append("a prior holds its shape")
+    for each in sorted([] if reasons else smaller, key=lambda each: -each.fit.n_parameters):
         if (place := each.within(larger)) == "boundary":
             reasons.append(f"{each.name} lies on its boundary")
         elif place == "inside" and np.isnan(larger.highest):
@@ -198,12 +233,12 @@ def _on_other_persons(entrants: list[_Entrant], source: Any) -> tuple[np.ndarray
         for name, row in zip(each.patterns.names, codes, strict=True):
             lacking[name] = lacking.get(name, False) | (row == MISSING)
     logliks = [
-        validation.of_persons(
-            record.items,
-            record.population,
+        _log_likelihoods(
+            record,
+            data,
             np.where([lacking[name] for name in each.patterns.names], np.int8(MISSING), codes),
         )
-        for each, record, codes in zip(entrants, records, coded, strict=True)
+        for each, record, data, codes in zip(entrants, records, read, coded, strict=True)
     ]
     counts = source.counts if isinstance(source, Responses) else None
     return np.array(logliks), np.ones(len(read[0])) if counts is None else counts

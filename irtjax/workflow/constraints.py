@@ -58,7 +58,7 @@ def constrain(
     return (
         parameter_map,
         np.array([*own, *shared, population[0], np.log(population[1]) / 2]),
-        anchored,
+        anchored and any(free),
     )
 
 

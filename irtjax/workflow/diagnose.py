@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 
 from irtjax.data.responses import Responses
@@ -11,9 +12,11 @@ from irtjax.errors import listing
 from irtjax.estimators.covariance import Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.families.base import Family
-from irtjax.model import scores
-from irtjax.model.likelihood import tabulate
-from irtjax.model.shards import Shards
+from irtjax.model.grids import NODE_COUNTS
+from irtjax.model.likelihood import Table, tabulate
+from irtjax.model.persons import Persons
+from irtjax.model.population import STANDARD, Population
+from irtjax.numerics.quadrature import Stretch
 from irtjax.workflow.setup import Setup, undetermined
 from irtjax.workflow.specify import category_labels, centred_scores
 
@@ -24,22 +27,32 @@ _RESPONSES_PER_PARAMETER = 30  # with fewer, priors outweigh the data
 def statuses(
     data: Responses, setup: Setup, solution: Solution, covariance: Covariance | None
 ) -> tuple[str, ...]:
-    families = solution.items.families()
+    """For each of the problem's items, copies included."""
+    families, sources = solution.items.families(), setup.sources
     found: list[list[str]] = [[] for _ in families]
-    for findings in (
-        _left_out(setup, families),
-        _falling(data, setup, solution, families),
-        _duplicates(data, setup),
-        _undetermined(setup, solution, covariance),
-        _unused_categories(data, setup, families) if setup.design is None else (),
+    for findings, by_column in (
+        (_left_out(setup, families), True),
+        (_falling(data, setup, solution, families), False),
+        (_duplicates(data, setup), True),
+        (_undetermined(setup, solution, covariance), False),
+        (_unused_categories(data, setup, families) if setup.design is None else (), True),
     ):
         for item, finding in findings:
-            found[item].append(finding)
+            for at in np.flatnonzero(sources == item) if by_column else [item]:
+                found[at].append(finding)
     return tuple("; ".join(findings) or "ok" for findings in found)
 
 
+def along_one_line(solution: Solution) -> tuple[Population, Table]:
+    """The pooled population and the table; in several dimensions, along their diagonal."""
+    population, grid = solution.population.pooled(), solution.grid
+    if population.n_dimensions > 1:
+        population, grid = STANDARD, Stretch(0, 2.5, -1.75, 1.75).grid(NODE_COUNTS[0])
+    return population, jax.tree.map(np.asarray, tabulate(solution.items, population, grid))
+
+
 def _left_out(setup: Setup, families: list[Family]) -> Findings:
-    for item in np.flatnonzero(~setup.problem.items.mask().any(axis=1)):
+    for item in np.flatnonzero(~setup.mask.any(axis=1)):
         totals = setup.totals[item]
         if not totals.any():
             yield item, "no responses"
@@ -52,18 +65,28 @@ def _left_out(setup: Setup, families: list[Family]) -> Findings:
 def _falling(data: Responses, setup: Setup, solution: Solution, families: list[Family]) -> Findings:
     """Items whose score falls with ability, by their curves or, as under Rasch, by the data."""
     items, (sample, weights) = solution.items, setup.data.sample
-    table = tabulate(items, solution.population, solution.grid)
-    own = centred_scores(items.scores(), sample)
-    products, weights = own * (own.sum(axis=0) - own), weights.astype(np.float32)
-    by_data = products @ weights < -3 * np.sqrt(products**2 @ weights)
+    if setup.extension is not None and setup.extension.rotates:
+        return
+    (population, table), sources = along_one_line(solution), setup.sources
+    own = centred_scores(items.scores()[: len(sample)], sample)
+    totals = own.sum(axis=0)
+    if solution.problem.n_dimensions > 1:
+        members = np.eye(solution.problem.n_dimensions, dtype=own.dtype)[
+            items.dimensions()[: len(own), 0]
+        ]
+        totals = members @ (members.T @ own)
+    products, weights = own * (totals - own), weights.astype(np.float32)
+    by_data = (products @ weights < -3 * np.sqrt(products**2 @ weights))[sources]
 
     mass, theta = np.exp(table.log_weights), np.asarray(table.theta)
     expected = (np.exp(table.log_prob) * (items.scores() * items.mask())[..., None]).sum(axis=1)
     by_model = expected @ (mass * (theta - mass @ theta)) < -1e-9
 
+    # Where many are reversed, the sum of the others says nothing, and a free slope shows it.
+    by_data &= solution.problem.n_dimensions == 1 or items.sets_unit
     abilities = None
     for item in np.flatnonzero(by_model | by_data):
-        codes = data.codebook.items[item]
+        codes = data.codebook.items[sources[item]]
         if families[item].responses == "options" and not codes.key:
             continue
         finding = "negative slope" if by_model[item] else "falls as the other items rise"
@@ -71,9 +94,9 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
             yield item, f"{finding}, so it may be reversed"
             continue
         if abilities is None:
-            shards = Shards.of(setup.data.codes, None, setup.data.totals)
-            abilities = scores.eap(items, solution.population, shards)[0]
-        best = _most_able_option(data.by_item[item], abilities, data.counts)
+            originals = items.take(np.arange(len(sample)))
+            abilities = Persons.of(originals, population, setup.data.codes).moments()[0][:, 0]
+        best = _most_able_option(data.by_item[sources[item]], abilities, data.counts)
         yield (
             item,
             finding if best in codes.key else f"{finding}; the key may be {codes.labels[best]}",
@@ -92,7 +115,7 @@ def _most_able_option(codes: np.ndarray, theta: np.ndarray, counts: np.ndarray |
 def _duplicates(data: Responses, setup: Setup) -> Findings:
     totals = [row.tobytes() for row in setup.totals]
     repeated, first = Counter(totals), dict[bytes, Any]()
-    for item in np.flatnonzero(setup.problem.items.mask().any(axis=1)):
+    for item in np.flatnonzero(setup.mask.any(axis=1)):
         if repeated[totals[item]] > 1:
             original = first.setdefault(setup.data.codes[item].tobytes(), item)
             if original != item:
@@ -104,9 +127,8 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
     items, problem = solution.items, setup.problem
     moving, diverged = problem.map.moving(), solution.divergence.items
     held = "held by priors" if problem.priors.densities is None else "not a maximum"
-    few = setup.totals.sum(axis=1) < _RESPONSES_PER_PARAMETER * (moving * problem.map.shares()).sum(
-        axis=1
-    )
+    n = setup.totals.sum(axis=1)[setup.sources] / np.bincount(setup.sources)[setup.sources]
+    few = n < _RESPONSES_PER_PARAMETER * (moving * problem.map.shares()).sum(axis=1)
     on_priors = problem.with_priors().any(axis=1) & (few | undetermined(problem))
     lost: Any = np.zeros(len(moving), bool)
     vague = lost
@@ -134,11 +156,11 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
 
 def _unused_categories(data: Responses, setup: Setup, families: list[Family]) -> Findings:
     """An item may simply be shorter than others, so its top counts only if most items reach it."""
-    used, mask = setup.totals > 0, setup.problem.items.mask()
+    used, mask = setup.totals > 0, setup.mask
     tops = used.shape[1] - 1 - used[:, ::-1].argmax(axis=1)
-    chosen = used[[family.responses == "options" for family in families]].any(axis=0)
+    chosen = used[[family.responses == "options" for family in families[: len(used)]]].any(axis=0)
     usual = np.sort(tops)[len(tops) // 2]
-    estimated = setup.problem.map.moving().any(axis=1)
+    estimated = setup.problem.map.moving().any(axis=1)[: len(mask)]
     for item in np.flatnonzero(estimated & ~used.all(axis=1)):
         codes, family = data.codebook.items[item], families[item]
         labels = category_labels(codes, family, setup.labelled[item])

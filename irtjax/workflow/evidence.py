@@ -1,5 +1,6 @@
 """A bank with the responses that it is judged on."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from irtjax.errors import InputError, unknown
+from irtjax.model.extent import Extent
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.parameter_map import ParameterMap
@@ -22,8 +24,8 @@ from irtjax.workflow.result import Fit
 class Evidence:
     """`estimated` says whether the bank seems to have been calibrated on these responses."""
 
-    def __init__(self, source: Any, data: Any, reading: dict[str, Any]) -> None:
-        self.bank: Bank = as_loaded(source)
+    def __init__(self, source: Any, data: Any, reading: dict[str, Any], plain: bool = True) -> None:
+        self.bank: Bank = as_loaded(source).plain() if plain else as_loaded(source)
         self.record, self.data = self.bank.record, self.bank.responses(data, **reading)
         self.items, self.names = (
             self.record.items,
@@ -38,11 +40,23 @@ class Evidence:
 
     @cached_property
     def grid(self) -> Grid:
-        return need_for_integrals(self.items, self.record.population).grid()
+        groups, pooled = self.record.groups, self.record.population
+        parts = [Extent.of(each) for each in (groups.marginals if groups else [pooled])]
+        means, variances = (np.concatenate(each) for each in list(zip(*parts, strict=True))[1:])
+        return need_for_integrals(self.items, Extent(pooled, means, variances)).grid()
 
     @cached_property
     def table(self) -> Table:
-        return jax.device_get(tabulate(self.items, self.record.population, self.grid))
+        """Under the mixture of the groups, if there are any."""
+        groups = self.record.groups
+        populations, sizes = (
+            (groups.marginals, groups.latent.sizes) if groups else ([self.record.population], [1])
+        )
+        tables = jax.device_get([tabulate(self.items, each, self.grid) for each in populations])
+        shares = np.log(sizes / np.sum(sizes))[:, None]
+        return replace(
+            tables[0], log_weights=np.logaddexp.reduce(shares + [x.log_weights for x in tables])
+        )
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -52,7 +66,7 @@ class Evidence:
     def posed(self) -> tuple[Problem, np.ndarray]:
         """The problem that was solved, or a saved bank's usual one; and the solution."""
         if isinstance(self.bank, Fit) and self.bank.origin is not None:
-            return self.bank.origin.held, self.bank.origin.vector
+            return self.bank.origin.with_one_population(self.record)
         items, population, components = self.items, self.record.population, self.record.components
         effects = components.effects(items) if components else None
         usual = ParameterMap.of(

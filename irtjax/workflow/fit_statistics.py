@@ -104,16 +104,24 @@ def reliability(fit: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
     """`reliability`, and `separation`, the true SD over the error's, for each kind of estimate.
 
     With v the variance of the estimates and e their mean squared error, the row `eap` has
-    v/(v + e). `wle`, `ml` (where finite) and `items` (their difficulties) have 1 - e/v.
+    v/(v + e). `wle`, `ml` (where finite) and `items` (their difficulties) have 1 - e/v. Several
+    dimensions have rows such as `eap_<dimension>`.
     """
-    given, rows = Evidence(fit, data, reading), {}
-    for method in ("eap", "wle", "ml"):
+    given, rows = Evidence(fit, data, reading, plain=False), {}
+    dimensions = given.record.dimensions
+    suffixes = [f"_{name}" for name in dimensions.names] if dimensions else [""]
+    for method in ("eap", "wle", "ml")[
+        : 1 if dimensions and dimensions.places().shape[1] > 1 else 3
+    ]:
         scores = given.bank.score(given.data, method, unseen="missing")
-        rows[method] = _spread_and_error(scores["theta"], scores["se"], given.weights)
+        for each in suffixes:
+            rows[method + each] = _spread_and_error(
+                scores[f"theta{each}"], scores[f"se{each}"], given.weights
+            )
     if {"b", "b_se"} <= set(items := given.bank.items):
         rows["items"] = _spread_and_error(items["b"], items["b_se"], np.ones(len(items)))
     spread, error = np.array(list(rows.values())).T
-    spread[0] += error[0]
+    spread[: len(suffixes)] += error[: len(suffixes)]
     columns = {
         "reliability": 1 - ratio(error, spread),
         "separation": np.sqrt(ratio(spread - error, error).clip(0)),

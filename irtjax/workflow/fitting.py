@@ -1,30 +1,31 @@
 """`irtjax.fit`."""
 
 import warnings
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from irtjax.data.read import read
-from irtjax.errors import ConvergenceWarning, InputError, unknown, whole_number
-from irtjax.estimators.covariance import DENSE_LIMIT, Covariance, covariance, fits_densely
-from irtjax.estimators.driver import Solution, maximise
+from irtjax.data.responses import Responses
+from irtjax.errors import ConvergenceWarning, InputError, listing, unknown, whole_number
+from irtjax.estimators.covariance import DENSE_LIMIT, covariance, fits_densely
+from irtjax.estimators.driver import maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.lbfgs import LBFGS
 from irtjax.estimators.newton import Newton
-from irtjax.model.chunks import MISSING
-from irtjax.model.parameter_map import POPULATION_SLOTS
+from irtjax.model.spaces import MOST_NODES
 from irtjax.numerics.programs import on_host
-from irtjax.workflow.components import Components
-from irtjax.workflow.diagnose import statuses
-from irtjax.workflow.notes import data_notes, model_notes, shortfall
+from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.exploratory import rotated, rotation_name
+from irtjax.workflow.extension import Wanted
+from irtjax.workflow.notes import refuse_unlinked_groups, shortfall
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.rasch_fitting import fit_by_scores
-from irtjax.workflow.record import METHODS, LinearEffects, Record, Statistics
+from irtjax.workflow.record import METHODS
+from irtjax.workflow.recording import record_of
 from irtjax.workflow.result import Fit, Origin
-from irtjax.workflow.setup import Setup, set_up
+from irtjax.workflow.setup import set_up
 
 _OPTIMIZERS = {"em": EM(), "newton": Newton(), "lbfgs": LBFGS()}
 _MOST_HERMITE_NODES = 301
@@ -43,6 +44,15 @@ def fit(
     start: Any = None,
     design: Any = None,
     steps: Any = None,
+    reference: Any = None,
+    invariant: Any = None,
+    pooled: bool = False,
+    formula: str | None = None,
+    distribution: str = "normal",
+    dimensions: Any = None,
+    correlated: Any = True,
+    testlets: Any = None,
+    rotation: str = "auto",
     correct_bias: bool = True,
     starts: int | str = "auto",
     optimizer: str = "em",
@@ -72,12 +82,24 @@ def fit(
         design: A table by item whose effects add up to the difficulties. Columns of numbers give
             the LLTM, and columns of labels give facets.
         steps: The facet whose levels have thresholds of their own.
+        reference: The group that sets the scale; by default the first in order.
+        invariant: The items that are equal across the groups; by default all.
+        pooled: Fit one population, although the data have groups or covariates.
+        formula: Of the latent regression, such as `"~ age * sex"`; by default every covariate.
+        distribution: That of ability: `normal`, or a `smooth` shape that is estimated.
+        dimensions: A mapping from dimension to items, or a count for an exploratory fit.
+        correlated: Whether the dimensions are, or a list of those that are. False gives a bifactor
+            model, where one dimension has all the items.
+        testlets: A mapping from testlet to items. Each adds an effect that its items share.
+        rotation: Of an exploratory fit: `oblimin`, `varimax`, `quartimax` or `none`. `auto` is the
+            first if the factors are `correlated`, and else the second.
         correct_bias: Whether JML's estimates are multiplied by 1 - 1/(items a person answered).
         starts: The search for a higher mode ends once this many starts in a row have found none.
             1 is no search. `auto` searches under families that have several modes, unless `start`
             is given.
         optimizer: `em`, `newton` or `lbfgs`. All reach the same optimum.
-        quadrature: `auto` follows the test. A number asks for that many Gauss–Hermite nodes.
+        quadrature: `auto` follows the test. A number asks for that many Gauss–Hermite nodes, or
+            for that many nodes for each of several dimensions.
         max_iter: The most passes over the data.
         progress: Whether to show a progress bar; by default, for long fits on a terminal.
         reading: Options of `irtjax.read`, such as `key=`.
@@ -94,7 +116,22 @@ def fit(
     if str(optimizer).lower() not in _OPTIMIZERS:
         raise unknown("optimizer", optimizer, _OPTIMIZERS)
     whole_number(max_iter, "max_iter=")
-    setup = set_up(read(data, **reading), model, priors, fixed, equal, start, method, design, steps)
+    if (
+        formula is not None
+        and not isinstance(data, Responses)
+        and reading.get("covariates") is None
+    ):
+        reading["covariates"] = formula if "~" in formula else f"~ {formula}"
+    data = read(data, **reading)
+    axes = Dimensions.of(dimensions, correlated, testlets, data.items)
+    wanted = _usable(
+        Wanted(reference, invariant, formula, distribution, axes), data, method, pooled
+    )
+    if axes is not None and hermite is not None:
+        _require_few_nodes(hermite, axes)
+    turn = rotation_name(rotation, correlated is not False)
+    setup = set_up(data, model, priors, fixed, equal, start, method, design, steps, wanted)
+    refuse_unlinked_groups(setup)
     if starts == "auto":
         usual = max(block.family.starts for block in setup.problem.items.blocks)
         starts = usual if start is None or isinstance(start, list) and not start else 1
@@ -112,27 +149,70 @@ def fit(
                 setup.given,
                 setup.data,
                 optimizer=_OPTIMIZERS[optimizer.lower()],
-                hermite=hermite,
+                n_nodes=hermite,
                 max_iter=max_iter,
                 starts=whole_number(starts, "starts="),
                 report=bar.report,
             )
-            spread = covariance(solution) if se else None
+            spread = covariance(solution, setup.units()) if se else None
 
     failure = warning = shortfall(solution, max_iter, hermite)
     if failure is None and not solution.integrated:
+        kind = "Gauss–Hermite nodes" if axes is None else "nodes for each dimension"
         warning = (
-            f"{hermite} Gauss–Hermite nodes leave an error of {solution.integration_error:.2g} "
-            "in the log-likelihood. Leave quadrature= at 'auto' for the exact one."
+            f"{hermite} {kind} leave an error of {solution.integration_error:.2g} in the "
+            "log-likelihood. Leave quadrature= at 'auto' for the exact one."
         )
     if warning:
         warnings.warn(warning, ConvergenceWarning, stacklevel=4)
-    record = _record(setup, solution, spread, failure is None, warning)
+    rotates, held = setup.extension is not None and setup.extension.rotates, solution
+    if rotates:
+        solution, spread = rotated(solution, spread, turn, len(data.items))
+    record = record_of(setup, solution, spread, failure is None, warning, turn if rotates else None)
     record = by_scores.amend(record, method) if by_scores else record
     origin = Origin(
-        setup.problem, setup.given, solution.problem, solution.reached, spread and spread.joint
+        *(setup.problem, setup.given, held.problem, held.reached, spread and spread.joint),
+        *(solution.items, setup.data._replace(codes=np.empty((0, 0), np.int8))),
     )
     return Fit(record, setup.responses, origin)
+
+
+def _usable(wanted: Wanted, data: Responses, method: str, pooled: bool) -> Wanted | None:
+    """None for one normal population, which is all that CML and JML fit after their items."""
+    given = [
+        name
+        for name, usual in Wanted._field_defaults.items()
+        if getattr(wanted, name) is not usual and name != "distribution"
+    ]
+    given += ["distribution"] * (wanted.distribution != "normal")
+    about = {
+        "covariates": data.persons.covariates,
+        "weights": data.persons.weights,
+        "cluster": data.persons.clusters,
+    }
+    if method != "mml":
+        given += [
+            name
+            for name, value in about.items()
+            if value is not None and not (pooled and name == "covariates")
+        ]
+        if given:
+            raise InputError(
+                f"method='{method}' takes no {listing(f'{x}=' for x in given)}. Use method='mml'."
+            )
+        return None
+    if pooled and (clash := {"reference", "invariant", "formula"} & set(given)):
+        raise InputError(f"pooled=True fits one population, so it takes no {min(clash)}=.")
+    return wanted._replace(pooled=pooled)
+
+
+def _require_few_nodes(count: int, dimensions: Dimensions) -> None:
+    power = dimensions.n_shared + (dimensions.n_specific > 0)
+    if count**power > 4 * MOST_NODES:
+        raise InputError(
+            f"quadrature={count} for each of {power} dimensions is over the limit of "
+            f"{4 * MOST_NODES:,} nodes. Leave it at 'auto'."
+        )
 
 
 def _hermite_nodes(quadrature: Any) -> int | None:
@@ -144,63 +224,3 @@ def _hermite_nodes(quadrature: Any) -> int | None:
         f"quadrature= takes 'auto' or a number of Gauss–Hermite nodes from 2 to "
         f"{_MOST_HERMITE_NODES}, not {quadrature!r}."
     )
-
-
-def _record(
-    setup: Setup,
-    solution: Solution,
-    spread: Covariance | None,
-    converged: bool,
-    warning: str | None,
-) -> Record:
-    data = setup.responses
-    n_persons = data.n_persons
-    if setup.totals.sum(axis=1).max() < n_persons:
-        answered = (setup.data.codes != MISSING).any(axis=0)
-        n_persons = round(answered.sum() if data.counts is None else data.counts @ answered)
-    notes = [
-        *filter(None, [warning]),
-        *data_notes(data, setup, n_persons),
-        *model_notes(setup, solution, spread),
-    ]
-    statistics = Statistics(
-        loglik=solution.loglik,
-        log_posterior=solution.log_posterior,
-        converged=converged,
-        n_parameters=int(setup.problem.map.free.sum()),
-        n_persons=n_persons,
-        n_missing=data.n_missing,
-        n_passes=solution.n_passes,
-        n_nodes=len(solution.grid.nodes),
-        integration_error=float(solution.integration_error),
-        notes=tuple(notes),
-    )
-    errors = None
-    if spread is not None:
-        mean, log_sd = np.sqrt(abs(np.diag(spread.border)[-POPULATION_SLOTS:]))
-        errors = float(mean), float(2 * solution.population.variance * log_sd)
-    return Record(
-        *(data.codebook, solution.items, solution.population, setup.table),
-        setup.totals.sum(axis=1).round().astype(int),
-        statuses(data, setup, solution, spread),
-        None if spread is None else spread.by_item,
-        *(errors, statistics, _components(setup, solution, spread)),
-        _design(setup, solution, spread),
-    )
-
-
-def _design(setup: Setup, solution: Solution, spread: Covariance | None) -> LinearEffects | None:
-    if setup.design is None or (loadings := setup.design.loadings) is None:
-        return None
-    effects, errors = solution.problem.map.effects, None
-    if spread is not None:
-        errors = np.sqrt(abs((loadings @ effects(effects(spread.border).T) * loadings).sum(axis=1)))
-    return replace(setup.design, estimates=loadings @ effects(solution.reached), errors=errors)
-
-
-def _components(setup: Setup, solution: Solution, spread: Covariance | None) -> Components | None:
-    if setup.components is None:
-        return None
-    effects = solution.problem.map.effects
-    covariance = None if spread is None else effects(effects(spread.border).T)
-    return replace(setup.components, estimates=effects(solution.reached), covariance=covariance)

@@ -76,7 +76,7 @@ def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAna
         reading: Options of `irtjax.read`, such as `key=`.
     """
     if isinstance(data, Fit) and data.data is not None:
-        data, fit = data.data, data
+        data, fit = data.data, None if data.record.dimensions else data
     elif isinstance(data, Bank):
         raise InputError("A bank holds no responses. Pass the data first, and the bank as fit=.")
     data = read(data, **reading)
@@ -97,6 +97,7 @@ def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAna
     weights = (length > 0) * (1.0 if counts is None else counts)
     columns = [total, total**2, length] if data.n_missing else [total, total**2]
     if fit is not None:
+        fit = fit.plain() if fit.record.dimensions else fit
         ability = np.nan_to_num(fit.score(data, "wle", unseen="missing")["theta"].to_numpy())
         columns += [ability, ability**2]
     low = int(min(codes.min(), 0)) - OMITTED

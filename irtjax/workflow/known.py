@@ -9,7 +9,7 @@ import pandas as pd
 
 from irtjax.data.codebook import Codebook, ItemCodes
 from irtjax.data.keys import read_key
-from irtjax.data.labels import Label, Name, by_position, labels
+from irtjax.data.labels import Label, Name, by_position, labels, numbers
 from irtjax.data.side_tables import as_table
 from irtjax.data.structure import read_structure
 from irtjax.errors import InputError, listing
@@ -23,7 +23,9 @@ from irtjax.model.model import UNKNOWN
 from irtjax.model.population import Population
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.components import Components
-from irtjax.workflow.loading import is_bank_file, load, refuse_improper
+from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.groups import Groups
+from irtjax.workflow.loading import as_loaded, is_bank_file, refuse_improper
 from irtjax.workflow.option_models import components_of, take_structure, with_keys
 from irtjax.workflow.record import Record
 from irtjax.workflow.values import Values
@@ -101,7 +103,7 @@ class Blank(NamedTuple):
 
 
 def bank(
-    items: Any, model: Any = None, *, key: Any = None, mean: float = 0.0, variance: float = 1.0
+    items: Any, model: Any = None, *, key: Any = None, mean: Any = 0.0, variance: Any = 1.0
 ) -> Bank:
     """A bank from known parameters, for scoring or simulating.
 
@@ -109,16 +111,22 @@ def bank(
         items: A table such as `fit.items`, `fit.options` or `fit.shared`, its path, a mapping of
             columns, or a list of these. The codes are 0, 1, 2... unless a table names the options.
             A componential model takes its items from its structure, and a mapping by operation.
+            Columns `a_<dimension>` and `intercept1`... give several dimensions.
         model: As in `irtjax.fit`; by default the table's `model` column.
         key: The right answers, for option models.
         mean: Of ability in the population.
-        variance: Of ability in the population.
+        variance: Of ability in the population; in several dimensions, it may be a matrix.
     """
     sources = list(items) if isinstance(items, list | tuple) else [items]
     if isinstance(model, OperationFamily) and model.componential:
         blank = Blank.of_structure(model, key)
     else:
         sources = [_named(each) for each in sources]
+        if (
+            "a" not in sources[0]
+            and len(slopes := sources[0].filter(regex="^a_(?!(.*_)?se$)").T) > 1
+        ):
+            return _in_dimensions(sources, slopes.T, model, key, (mean, variance))
         blank = _blank_of_tables(sources, model, key)
     names, codes = blank.codebook.names, blank.codebook.items
     values = Values(
@@ -134,11 +142,61 @@ def bank(
     return Bank(blank.filled(values.by_slot(blank.items)[0], population, values.effects.vector))
 
 
-def as_bank(source: Any, model: Any = None, key: Any = None) -> Bank:
-    """From a bank, the path of a saved one, or what `bank` takes."""
-    if isinstance(source, Bank):
-        return source
-    return load(source) if is_bank_file(source) else bank(source, model, key=key)
+def _in_dimensions(
+    tables: list[pd.DataFrame], slopes: pd.DataFrame, model: Any, key: Any, moments: tuple
+) -> Bank:
+    """The items as they are along their first dimension, and then with the others."""
+    given = np.nan_to_num(
+        np.column_stack([numbers(x, f"items=: {name}") for name, x in slopes.items()])
+    )
+    names, n = [name[2:] for name in slopes], given.shape[1]
+    try:
+        mean, variance = (
+            np.broadcast_to(np.array(moments[0], float), n),
+            np.array(moments[1], float),
+        )
+        variance = variance.reshape(n, n) if variance.ndim == 2 else variance * np.eye(n)
+        np.linalg.cholesky(variance)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"mean= and variance= must describe {listing(names)}, with a positive definite matrix."
+        ) from None
+    related = [name for name, row in zip(names, variance, strict=True) if np.count_nonzero(row) > 1]
+    members = {name: slopes.index[column != 0] for name, column in zip(names, given.T, strict=True)}
+    dimensions = Dimensions.of(members, related, None, list(slopes.index))
+    assert dimensions is not None
+    order = [names.index(name) for name in dimensions.names]
+    by_place = np.take_along_axis(given[:, order], dimensions.places(), axis=1)
+    first = tables[0].drop(columns=slopes.columns).filter(regex="^(?!a_)").assign(a=by_place[:, 0])
+    record = bank(
+        [first.assign(intercept=first.get("intercept1", np.nan)), *tables[1:]], model, key=key
+    ).record
+    items = dimensions.applied(record.items)
+    for block in items.blocks:
+        if "loadings" in block.params:
+            block.params["loadings"][:] = by_place[block.columns, 1:]
+    groups = Groups.known(mean[order], variance[np.ix_(order, order)], dimensions.n_specific)
+    found = Bank(
+        replace(
+            record,
+            items=items,
+            population=groups.mixture.pooled(),
+            groups=groups,
+            dimensions=dimensions,
+        )
+    )
+    if (odd := (found.slopes().to_numpy() != given[:, order]).any(axis=1)).any():
+        raise InputError(
+            f"The model of {listing(slopes.index[odd])} cannot have those slopes. Its first is 1."
+        )
+    return found
+
+
+def as_bank(source: Any, model: Any = None, key: Any = None, several: bool = False) -> Bank:
+    """From a bank, the path of a saved one, or what `bank` takes. See `Bank.plain`."""
+    if isinstance(source, Bank) or is_bank_file(source):
+        return as_loaded(source).plain(several)
+    return bank(source, model, key=key).plain(several)
 
 
 def _named(source: Any) -> pd.DataFrame:

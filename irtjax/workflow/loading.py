@@ -9,6 +9,7 @@ import numpy as np
 from irtjax.errors import InputError, listing
 from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.likelihood import tabulate
+from irtjax.model.population import STANDARD
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.quadrature import Stretch
 from irtjax.workflow import bank_reader
@@ -46,7 +47,7 @@ def is_bank_file(source: Any) -> bool:
 @on_host
 def refuse_improper(record: Record) -> None:
     grid = Stretch(0, 1, -2, 2).grid(NODE_COUNTS[0])
-    table = np.asarray(tabulate(record.items, record.population, grid).log_prob)
+    table = np.asarray(tabulate(record.items, STANDARD, grid).log_prob)
     if len(improper := np.flatnonzero(~np.isfinite(table).all(axis=(1, 2)))):
         raise InputError(
             f"The parameters of {listing(record.codebook.names[i] for i in improper)} give no "

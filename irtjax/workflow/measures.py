@@ -11,12 +11,13 @@ from irtjax.data.read import read
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import share_one_slope
+from irtjax.model.persons import table_for_scoring
 from irtjax.model.score_cells import linked_sets
-from irtjax.model.scores import table_for_scoring
 from irtjax.numerics.programs import on_host
 from irtjax.workflow import scoring
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.known import as_bank
+from irtjax.workflow.priors_of_persons import Part
 from irtjax.workflow.tables import nested_index
 
 
@@ -107,7 +108,7 @@ def score_table(
     scores, codes = _pattern_for_each_score(
         record.items.scores(), record.items.mask() & chosen[:, None]
     )
-    theta, se = scoring.estimate(record.items, record.population, codes, method)
+    theta, se = scoring.estimate(Part(record.items, record.population, codes), method)
     table = pd.DataFrame({"theta": theta, "se": se}, pd.Index(scores, name="score"))
     return scoring.on_scale(table, record.population, scale)
 

@@ -75,7 +75,9 @@ def model_fit(fit: Any, data: Any = None, **reading: Any) -> ModelFit:
         given.data = given.data.with_groups(group)
     if not 2 <= given.answered.sum() <= _MOST_ITEMS:
         raise InputError(f"model_fit takes from 2 to {_MOST_ITEMS:,} items with responses.")
-    margins = margin_fit(*given.posed, given.grid, given.codes, given.weights)
+    margins = margin_fit(
+        *given.posed, given.grid, np.exp(given.table.log_weights), given.codes, given.weights
+    )
     name = "M2" if given.items.mask().sum(axis=1).max() == 2 else "C2"
     rows, notes = {name: (margins.statistic, margins.df), **dict(_andersen(given))}, []
     if np.isnan(margins.statistic):

@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-import jax
 import numpy as np
 
 from irtjax.data.responses import Responses
-from irtjax.errors import listing
+from irtjax.errors import InputError, listing
 from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
-from irtjax.model.likelihood import tabulate
 from irtjax.model.score_cells import linked_sets
 from irtjax.workflow.components import dependent_columns
+from irtjax.workflow.diagnose import along_one_line
 from irtjax.workflow.setup import Setup
 from irtjax.workflow.specify import FIRST_CODE
 
@@ -32,7 +31,9 @@ def data_notes(data: Responses, setup: Setup, n_persons: int) -> Iterator[str]:
         yield f"The key has no answer for {listing(unkeyed)}, so those codes are taken as they are."
     yield from _odd_columns(data)
     yield from setup.notes
-    if data.groups is not None:
+    if data.groups is not None and not (
+        setup.extension and setup.extension.grouping.names != ("all",)
+    ):
         yield "All groups are fitted as one population."
     if len(sets := unlinked_sets(setup)) > 1:
         yield (
@@ -64,11 +65,7 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
             yield f"The items cannot tell apart the effects of {listing(levels)}; only priors do."
     if any(block.family.starts > 1 for block in solution.items.blocks):
         yield from _folded(solution)
-    if solution.divergence.variance:
-        way = "0" if solution.population.variance < 1 else "infinity"
-        held = "a prior holds it" if priors.densities is None else "it was stopped on the way"
-        yield f"The variance of ability tends to {way}, and {held}."
-    if setup.anchored and setup.problem.map.free[-2:].any():
+    if setup.anchored:
         yield "The fixed items set the scale, so the population is estimated."
     if covariance is not None and covariance.population_unidentified:
         yield "The population's parameters are not identified."
@@ -91,9 +88,10 @@ def shortfall(solution: Solution, max_iter: int, hermite: int | None) -> str | N
     if not solution.stationary:
         return "The fit stalled short of a maximum. Try optimizer='newton', priors= or start=."
     if not solution.integrated and hermite is None:
+        fewer = ", or use fewer dimensions" * (solution.problem.n_dimensions > 1)
         return (
             f"The finest grid leaves an error of about {solution.integration_error:.2g} in the "
-            "log-likelihood. Hold the steepest items with priors=."
+            f"log-likelihood. Hold the steepest items with priors={fewer}."
         )
     return None
 
@@ -101,9 +99,9 @@ def shortfall(solution: Solution, max_iter: int, hermite: int | None) -> str | N
 def _folded(solution: Solution) -> Iterator[str]:
     """Curves that may fall can model a second ability, by giving some able people a low θ."""
     items = solution.items
-    table = jax.device_get(tabulate(items, solution.population, solution.grid))
+    population, table = along_one_line(solution)
     credit = items.scores() * items.mask()
-    z = (table.theta - solution.population.mean) / np.sqrt(solution.population.variance)
+    z = (table.theta - population.mean) / np.sqrt(population.variance)
     expected = np.einsum("ik,ikq->q", credit, np.exp(table.log_prob))[abs(z) < 2.5]
     if (np.maximum.accumulate(expected) - expected).max() > 0.1 * np.ptp(expected):
         yield (
@@ -127,9 +125,21 @@ def _odd_columns(data: Responses) -> Iterator[str]:
 
 def unlinked_sets(setup: Setup) -> list[np.ndarray]:
     """The sets of items that persons connect. A sample usually shows that there is only one."""
-    wanted = setup.data.totals.sum(axis=1) > 0
+    wanted = setup.data.totals[: len(setup.table)].sum(axis=1) > 0
     sets = linked_sets(setup.data.sample[0], wanted, 2)
     return sets if len(sets) < 2 else linked_sets(setup.data.codes, wanted, 20)
+
+
+def refuse_unlinked_groups(setup: Setup) -> None:
+    if setup.extension is None or len(setup.extension.grouping.names) < 2:
+        return
+    moving = setup.problem.map.moving().any(axis=1)
+    if len(sets := unlinked_sets(setup)) > 1 and any(moving[each].all() for each in sets):
+        raise InputError(
+            f"No person links these sets of items: {sets_in_words(sets, setup.responses)}, so the "
+            "groups cannot be put on one scale. Fit each set with items=, anchor each with fixed=, "
+            "or pass pooled=True if those who took them are one population."
+        )
 
 
 def sets_in_words(sets: list[np.ndarray], data: Responses) -> str:

@@ -13,10 +13,10 @@ from irtjax.model.chunks import MISSING, expanded
 from irtjax.sampling import persons
 from irtjax.sampling.driver import Draws, Plan
 from irtjax.workflow import checks, scoring
+from irtjax.workflow.bank import generator
 from irtjax.workflow.draws import ReportedDraws
 from irtjax.workflow.posterior_notes import prior_table, shortfall
 from irtjax.workflow.result import Fit
-from irtjax.workflow.simulation import generator
 from irtjax.workflow.summary import screen, title_of
 
 
@@ -73,7 +73,7 @@ class Posterior:
         responses = self.fit.responses(data, **reading)
         codes = scoring.known_codes(responses, self.fit.record.categories, unseen)
         found = persons.scores(self._found, codes, self._at_most(draws))
-        return scoring.by_person(responses, codes, *found)
+        return scoring.by_person(responses, codes, dict(zip(("theta", "se"), found, strict=True)))
 
     def abilities(
         self,

@@ -1,6 +1,6 @@
 """All that a bank knows, as plain values. This is what is saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from irtjax.families.base import Family
 from irtjax.model.items import Items
 from irtjax.model.population import Population
 from irtjax.workflow.components import Components
+from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.groups import Groups, Variants
 
 METHODS = {"mml": "marginal", "cml": "conditional", "jml": "joint"}
 
@@ -46,7 +48,10 @@ class LinearEffects:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """`categories` is as in `Model`; `covariances` is that of each item's parameters."""
+    """`categories` is as in `Model`; `covariances` is that of each item's parameters.
+
+    With `groups`, the items are the reference group's and the population is the pooled one.
+    """
 
     codebook: Codebook
     items: Items
@@ -59,6 +64,38 @@ class Record:
     statistics: Statistics | None = None
     components: Components | None = None
     design: LinearEffects | None = None
+    groups: Groups | None = None
+    dimensions: Dimensions | None = None
+
+    @property
+    def dimension_names(self) -> tuple[str, ...]:
+        return ("theta",) if self.dimensions is None else self.dimensions.names
+
+    @property
+    def variants(self) -> Variants | None:
+        return None if self.groups is None else self.groups.variants
+
+    def items_of(self, group: int) -> Items:
+        return (
+            self.items
+            if self.variants is None
+            else self.items.with_values(self.variants.values[group])
+        )
+
+    def of_group(self, group: int) -> "Record":
+        """With that group's items and population alone."""
+        assert self.groups is not None
+        own = self.groups.alone(group)
+        record = replace(self, population=self.groups.marginals[group], statistics=None, groups=own)
+        if (variants := self.variants) is None:
+            return record
+        return replace(
+            record,
+            items=self.items_of(group),
+            n_responses=variants.n_responses[group],
+            statuses=tuple(variants.statuses[group]),
+            covariances=None if variants.covariances is None else variants.covariances[group],
+        )
 
     @property
     def method(self) -> str:

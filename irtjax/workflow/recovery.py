@@ -19,14 +19,13 @@ from irtjax.families.catalog import as_family
 from irtjax.model.problem import Priors
 from irtjax.numerics.intervals import half_width
 from irtjax.numerics.programs import on_host
-from irtjax.workflow.bank import Bank
+from irtjax.workflow.bank import Bank, generator
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.made_up import made_up
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.replicated import Replicated
 from irtjax.workflow.result import Fit
 from irtjax.workflow.setup import undetermined
-from irtjax.workflow.simulation import generator
 from irtjax.workflow.summary import distinct, printable, title_of
 from irtjax.workflow.tables import nested_index
 
@@ -167,6 +166,12 @@ def recovery(
     banks = dict(
         zip(distinct(map(str, source) if source else map(title_of, found)), found, strict=True)
     )
+
+    if any(each.record.groups for each in found):
+        raise InputError(
+            "recovery simulates one normal population. Fit with pooled=True, or pass a table of "
+            "the items."
+        )
 
     rows, parts, n_failed = [], list[list[np.ndarray]](), 0
     with ProgressBar(progress) as bar:

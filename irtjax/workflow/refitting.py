@@ -19,12 +19,18 @@ def with_data(source: Any, data: Any, purpose: str) -> Fit:
     if data is None:
         raise InputError(f"{purpose} needs responses, and a bank holds none. Pass them as data=.")
     record = bank.record
+    if record.groups is not None:
+        raise InputError(
+            f"{purpose} needs a fit of one normal ability, with no groups or covariates."
+        )
     families = dict(zip(record.codebook.names, record.families, strict=True))
     if record.components is not None:
         part = record.components.family
         whole = replace(part, structure=bank.structure)
         families = {name: whole if each == part else each for name, each in families.items()}
-    again = fit(bank.responses(data), families, method=record.method, start=bank, se=False)
+    again = fit(
+        bank.responses(data), families, method=record.method, start=bank, se=False, pooled=True
+    )
     if isinstance(bank, Fit) and abs(again.log_posterior - bank.log_posterior) > 0.1:
         raise InputError(
             "The bank was calibrated on other data, or with priors=, fixed=, equal= or design=, "

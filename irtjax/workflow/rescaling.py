@@ -9,7 +9,6 @@ import numpy as np
 
 from irtjax.analysis.rescaling import rescaled
 from irtjax.errors import InputError, listing, unknown
-from irtjax.model.population import Population
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.loading import as_loaded
@@ -27,7 +26,7 @@ def rescale(fit: Any, origin: str | None = None, *, A: float = 1.0, B: float = 0
         A: The stretch. Models whose slope is fixed take only 1.
         B: The shift.
     """
-    bank = as_loaded(fit)
+    bank = as_loaded(fit).plain()
     record, population = bank.record, bank.record.population
     if not (isinstance(A, Real) and isinstance(B, Real) and 0 < A < np.inf and np.isfinite(B)):
         raise InputError(f"A= must be positive and B= finite, not {A!r} and {B!r}.")
@@ -60,9 +59,12 @@ def rescale(fit: Any, origin: str | None = None, *, A: float = 1.0, B: float = 0
     record = replace(
         record,
         items=record.items.with_values(values),
-        population=Population(
-            np.asarray(A * population.mean + B), np.asarray(A**2 * population.variance)
+        population=replace(
+            population,
+            mean=np.asarray(A * population.mean + B),
+            variance=np.asarray(A**2 * population.variance),
         ),
+        groups=record.groups and record.groups.rescaled(float(A), float(B)),
         covariances=None
         if covariances is None
         else jacobians @ covariances @ jacobians.swapaxes(1, 2),

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.estimators.covariance import DENSE_LIMIT, Joint
 from irtjax.estimators.run import Observations
+from irtjax.model.items import Items
 from irtjax.model.problem import Problem
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.joint import joint_table
@@ -20,13 +22,39 @@ from irtjax.workflow.summary import summary_text
 
 
 class Origin(NamedTuple):
-    """What a fit maximised: the problem as it was `posed`, and as `held` by any added priors."""
+    """What a fit maximised: the problem as it was `posed`, and as `held` by any added priors.
+
+    `items` has a copy of an item for each group that it differs in. `seen` lacks the responses.
+    """
 
     posed: Problem
     given: np.ndarray
     held: Problem
     vector: np.ndarray
     joint: Joint | None
+    items: Items
+    seen: Observations
+
+    @property
+    def columns(self) -> np.ndarray:
+        """`[group, item]`: the copy that each takes."""
+        background = self.seen.background
+        return np.arange(self.items.n_items)[None] if background is None else background.columns
+
+    def with_one_population(self, record: Record) -> tuple[Problem, np.ndarray]:
+        """The same items under the pooled population, which is as free as the reference group's."""
+        problem, population = self.held, record.population
+        if problem.latent is None or record.groups is None:
+            return problem, self.vector
+        own, slots = slice(-problem.latent.size), problem.latent.split(problem.map.free)
+        free = [each[record.groups.reference, 0] for each in (slots.mean, slots.log_sd)]
+        priors = replace(problem.priors, spread_weights=np.zeros(1))
+        problem = Problem(
+            problem.items, replace(problem.map, free=np.append(problem.map.free[own], free)), priors
+        )
+        return problem, np.append(
+            self.vector[own], [population.mean, np.log(population.variance) / 2]
+        )
 
 
 class Fit(Bank):
@@ -48,13 +76,13 @@ class Fit(Bank):
         data: Responses | None = None,
         origin: Origin | None = None,
     ) -> None:
-        super().__init__(record)
+        super().__init__(record, data)
         assert record.statistics is not None
         self.statistics = statistics = record.statistics
         self.loglik, self.log_posterior = statistics.loglik, statistics.log_posterior
         self.n_parameters, self.n_persons = statistics.n_parameters, statistics.n_persons
         self.converged, self.notes = statistics.converged, list(statistics.notes)
-        self.data, self.origin = data, origin
+        self.origin = origin
 
     @property
     def aic(self) -> float:
@@ -74,7 +102,7 @@ class Fit(Bank):
                 "The joint covariance exists only in the fit that computed it: with se=True and at "
                 f"most {DENSE_LIMIT:,} parameters."
             )
-        return joint_table(self.record, self._reported.jacobians, self.origin.joint)
+        return joint_table(self.record, self.origin.items, self.origin.columns, self.origin.joint)
 
     def __repr__(self) -> str:
         return summary_text(self, self.statistics, self.aic, self.bic)
@@ -85,13 +113,14 @@ class Fit(Bank):
             raise InputError(f"{purpose} needs the fit itself, not a saved bank. Fit it again.")
         if self.record.method != "mml":
             raise InputError(f"{purpose} needs a fit with method='mml'.")
+        if self.record.groups or self.data.persons.is_sample:
+            raise InputError(
+                f"{purpose} needs a fit of one normal ability, with no sampling weights or "
+                "clusters. If the data have groups or covariates, fit them with pooled=True."
+            )
         return self.origin, self.data
 
     def observations(self) -> Observations:
         """Its data as the estimators see them."""
-        data = self._own_data()
-        codes = categorise(data, self.record.categories)
-        return Observations.of(codes, data.counts, self.record.items.n_categories)
-
-    def _own_data(self) -> Responses:
-        return super()._own_data() if self.data is None else self.data
+        assert self.origin is not None
+        return self.origin.seen._replace(codes=categorise(self._own_data(), self.record.categories))

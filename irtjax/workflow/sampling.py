@@ -8,11 +8,11 @@ from irtjax.numerics.programs import on_host
 from irtjax.sampling.driver import Plan, Sampling
 from irtjax.sampling.gibbs import Gibbs
 from irtjax.sampling.samplers import CrankNicolson, Hamiltonian, NoUTurn, RandomWalk
+from irtjax.workflow.bank import generator
 from irtjax.workflow.draws import ReportedDraws
 from irtjax.workflow.posterior import Posterior
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.refitting import with_data
-from irtjax.workflow.simulation import generator
 
 _SAMPLERS = {
     "hmc": Hamiltonian(),

@@ -6,20 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from irtjax.data.cells import tally
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
 from irtjax.estimators.run import Observations
+from irtjax.estimators.sandwich import Units
 from irtjax.estimators.start import sample_of
 from irtjax.families.base import Family
 from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
-from irtjax.model.model import UNKNOWN
+from irtjax.model.model import OMITTED, UNKNOWN
 from irtjax.model.problem import Priors, Problem
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain
 from irtjax.workflow.design import Design
+from irtjax.workflow.extension import Extension, Posed, Wanted, extend
 from irtjax.workflow.option_models import components_of, take_structure, with_keys
 from irtjax.workflow.record import LinearEffects
 from irtjax.workflow.specify import (
@@ -50,6 +53,25 @@ class Setup(NamedTuple):
     components: Components | None
     design: LinearEffects | None
     notes: list[str]
+    extension: Extension | None
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The column of each of the problem's items, which may have copies."""
+        background = self.data.background
+        return np.arange(len(self.table)) if background is None else background.sources
+
+    @property
+    def mask(self) -> np.ndarray:
+        """`[column, category]`: those in use."""
+        return self.problem.items.mask()[: len(self.table)]
+
+    def units(self) -> Units | None:
+        """Those of a sample with weights or clusters."""
+        data = self.responses
+        return (
+            Units(self.data, data.counts, data.persons.clusters) if data.persons.is_sample else None
+        )
 
 
 def set_up(
@@ -62,6 +84,7 @@ def set_up(
     method: str = "mml",
     design: Any = None,
     steps: Any = None,
+    wanted: Wanted | None = None,
 ) -> Setup:
     held, begun = Anchors(fixed, data, "fixed="), Anchors(start, data, "start=")
     designed = design is not None or data.facets is not None
@@ -80,13 +103,21 @@ def set_up(
     by_place = labelled[:, FIRST_CODE:]
     components = part and components_of(part, data.codebook, by_place, data.tally[:, FIRST_CODE:])
     fixed_values, start_values = (
-        each.values(families, by_place, components) for each in (held, begun)
+        each.values(families, by_place, components, wanted and wanted.dimensions)
+        for each in (held, begun)
     )
-    wanted = fixed_values.whole_categories()
-    width = int(max(2, labelled.max() + 1, wanted.shape[1]))
-    totals = category_totals(data, labelled, width)
+    whole = fixed_values.whole_categories()
+    width = int(max(2, labelled.max() + 1, whole.shape[1]))
+    totals = weighted = category_totals(data, labelled, width)
+    weights = data.counts
+    if data.persons.weights is not None:
+        weights = (
+            data.persons.weights / data.persons.weights.max() * (1 if weights is None else weights)
+        )
+        by_code = tally(data.by_item, data.tally.shape[1], weights, OMITTED)
+        weighted = category_totals(replace(data, tally=by_code), labelled, width)
 
-    mask = held.widen((totals > 0) | np.pad(wanted, ((0, 0), (0, width - wanted.shape[1]))))
+    mask = held.widen((weighted > 0) | np.pad(whole, ((0, 0), (0, width - whole.shape[1]))))
     for position in (i for i, family in enumerate(families) if family.needs_key):
         mask[position, by_place[position, list(data.codebook.items[position].key)]] = True
     if components is not None:
@@ -103,7 +134,14 @@ def set_up(
     table[~mask.any(axis=1)] = MISSING
 
     codes = categorise(data, table)
-    sample = sample_of(codes, data.counts)
+    if weights is not None and data.persons.weights is not None:
+        answered = (codes != MISSING).any(axis=0)
+        factor = (answered if data.counts is None else data.counts * answered).sum() / (
+            weights @ answered
+        )
+        weights, weighted = weights * factor * answered, weighted * factor
+    _require_clusters(data)
+    sample = sample_of(codes, weights)
     scores = category_scores(data, families, totals, sample[0], by_place)
     items = Items.of(
         families, Constants.of(mask, scores, components.structure if components else None)
@@ -116,7 +154,18 @@ def set_up(
     parameter_map, given, anchored = constrain(
         items, data.items, fixed_values, equal, start_values, effects
     )
-    problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors))
+    seen = Observations(codes, weights, (weighted * mask)[:, : items.n_categories], sample)
+    latent = extension = None
+    if wanted is not None and wanted.extends(wanted.view(data)):
+        (items, parameter_map, given), latent, seen, extension = extend(
+            Posed(items, parameter_map, given),
+            wanted.view(data),
+            seen,
+            wanted,
+            fixed_values,
+            start_values,
+        )
+    problem = Problem(items, parameter_map, Priors.of(items, parameter_map, priors, latent), latent)
     if (
         linear
         and problem.priors.densities is None
@@ -137,28 +186,35 @@ def set_up(
             f"the response patterns of {names} can determine. Use more items, a simpler model=, "
             "fixed= or priors=."
         )
-    observations = Observations(
-        codes, data.counts, (totals * mask)[:, : items.n_categories], sample
-    )
     return Setup(
         data,
         problem,
         given,
         table,
         labelled,
-        observations,
+        seen,
         totals,
         anchored,
         components,
         shown,
         notes,
+        extension,
     )
 
 
 def undetermined(problem: Problem) -> bool:
     """Whether there are more parameters than free cells in the table of response patterns."""
+    latent, n_free = problem.latent, problem.map.free.sum()
     log_cells = np.log(problem.items.mask().sum(axis=1).clip(1)).sum()
-    return bool(np.log(problem.map.free.sum() + 1) > log_cells + 1e-9)
+    if latent is not None and (latent.n_covariates or len(latent.sizes) > 1):
+        # Each group has a table of its own, and so does each value of a covariate.
+        n_free /= len(latent.sizes) + latent.n_covariates
+    return bool(np.log(n_free + 1) > log_cells + 1e-9)
+
+
+def _require_clusters(data: Responses) -> None:
+    if data.persons.clusters is not None and np.ptp(data.persons.clusters) == 0:
+        raise InputError("cluster= puts everyone in one cluster, which gives no standard errors.")
 
 
 def _share_categories(mask: np.ndarray, families: list[Family]) -> None:

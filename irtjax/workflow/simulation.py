@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.errors import InputError, whole_number
+from irtjax.errors import InputError
 from irtjax.model import model as traceable
+from irtjax.model.population import Population
 from irtjax.numerics.programs import on_host, program
-from irtjax.workflow.bank import abilities
+from irtjax.workflow.bank import generator, points_of
 from irtjax.workflow.known import as_bank
+from irtjax.workflow.record import Record
 
 _CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
-_draw = program(traceable.simulate)
+_draw, _from_normal = program(traceable.simulate), program(Population.from_normal)
 
 
 @on_host
@@ -39,15 +41,15 @@ def simulate(
         key: The right answers, for a table of option parameters.
         seed: The same seed gives the same responses.
     """
-    source = as_bank(source, model, key)
+    source = as_bank(source, model, key, several=True)
     if (n is None) == (theta is None) or (n is not None and (not isinstance(n, Integral) or n < 1)):
         raise InputError("Give either n, a number of persons from 1 up, or their abilities theta=.")
     record, random = source.record, generator(seed)
-    if theta is None:
-        theta = random.normal(record.population.mean, np.sqrt(record.population.variance), n)
-    theta = abilities(theta)
-    rows = int(np.clip(_CELLS // len(record.families), 1, 4096))
-    parts = np.pad(theta, (0, -len(theta) % rows)).reshape(-1, rows)
+    names, rows = record.dimension_names, int(np.clip(_CELLS // len(record.families), 1, 4096))
+    theta = (
+        _draw_abilities(record, int(n or 0), random) if theta is None else points_of(theta, names)
+    )
+    parts = np.pad(theta, ((0, -len(theta) % rows), (0, 0))).reshape(-1, rows, len(names))
     keys = random.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
     codes = np.concatenate([_draw(source.model, *pair) for pair in zip(keys, parts, strict=True)])
 
@@ -65,8 +67,12 @@ def simulate(
     return frame
 
 
-def generator(seed: Any) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else whole_number(seed, "seed=", 0))
+def _draw_abilities(record: Record, n: int, random: np.random.Generator) -> np.ndarray:
+    population = record.population
+    z = random.standard_normal((n, population.n_dimensions))
+    if population.n_dimensions == 1 and population.shape is None:
+        return population.mean + np.sqrt(population.variance) * z
+    return np.asarray(_from_normal(population, z))
 
 
 def _narrow(values: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ _WIDTH, _MOST_ROWS = 96, 10
 
 
 def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
-    items, population = bank.items, bank.population.iloc[0]
+    items, population, names = bank.items, bank.population, list(bank.record.codebook.names)
     with_priors = abs(statistics.log_posterior - statistics.loglik) > 1e-9
     method = (
         "Bayes modal estimation"
@@ -24,30 +24,42 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
     outcome = "Converged" if statistics.converged else "NOT CONVERGED"
     lines = [
         f"Model       {title_of(bank)}, by {method}",
-        f"Data        {statistics.n_persons:,} persons, {len(items):,} items, "
+        f"Data        {statistics.n_persons:,} persons, {len(names):,} items, "
         f"{statistics.n_missing:,} missing responses",
-        f"Columns     {_span(list(items.index))}",
+        f"Columns     {_span(names)}",
         f"Fit         log-likelihood {statistics.loglik:.2f}, "
         f"{statistics.n_parameters:,} parameters, AIC {aic:.1f}, BIC {bic:.1f}",
         f"Estimation  {outcome} after {statistics.n_passes} passes"
         + f" on {statistics.n_nodes} nodes" * (statistics.method == "mml"),
-        f"Ability     mean {_with_error(population, 'mean')}, "
-        f"variance {_with_error(population, 'variance')}",
     ]
-    tables = [items, bank.options]
+    if len(population) == 1:
+        mean, variance = (_with_error(population.iloc[0], name) for name in ("mean", "variance"))
+        lines.append(f"Ability     mean {mean}, variance {variance}")
+    else:
+        single = population.index.nlevels > 1 and len(population.index.unique("group")) == 1
+        lines += _short(population.droplevel("group") if single else population)
+    # A slope on a dimension that an item is not on is no estimate.
+    tables = [items.mask((items == 0) & items.columns.str.startswith("a_")), bank.options]
     if bank.record.components is not None:
-        tables[1:1] = [bank.shared["estimate"].unstack("parameter")]
+        tables[1:1] = [bank.shared["estimate"].unstack("parameter").filter(regex="^(?!co)")]
     spread = _spread(tables)
     if len(spread):
         lines += ["", spread.to_string(float_format="{:.2f}".format, col_space=8)]
     if bank.record.design is not None:
-        effects = bank.shared.drop("tau", errors="ignore")[: 2 * _MOST_ROWS]
-        lines += ["", effects.to_string(float_format="{:.2f}".format)] * (len(effects) > 0)
+        lines += _short(bank.shared.drop("tau", errors="ignore"))
+    elif bank.record.groups is not None:
+        lines += _short(bank.shared[bank.shared.index.get_level_values(0).str.match("co")])
     flagged = items.loc[items["status"] != "ok", "status"]
     if len(flagged):
-        width = max(len(str(name)) for name in flagged.index[:_MOST_ROWS])
+        labels = [
+            f"{x[0]} in {x[1]}" if isinstance(x, tuple) else str(x)
+            for x in flagged.index[:_MOST_ROWS]
+        ]
         lines += ["", "Items that need a look"]
-        lines += [f"  {name!s:{width}}  {status}" for name, status in flagged[:_MOST_ROWS].items()]
+        lines += [
+            f"  {name:{max(map(len, labels))}}  {status}"
+            for name, status in zip(labels, flagged, strict=False)
+        ]
         lines += [f"  and {len(flagged) - _MOST_ROWS:,} more"] * (len(flagged) > _MOST_ROWS)
     return screen(lines, statistics.notes)
 
@@ -79,6 +91,16 @@ def printable(line: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
+def _short(table: pd.DataFrame) -> list[str]:
+    shown, rest = table[: 2 * _MOST_ROWS], len(table) - 2 * _MOST_ROWS
+    lines = [
+        "",
+        shown.to_string(float_format="{:.2f}".format),
+        *[f"and {rest:,} more"] * (rest > 0),
+    ]
+    return lines if len(table) else []
+
+
 def _span(names: list) -> str:
     return (
         listing(names, 10)
@@ -102,4 +124,6 @@ def _spread(tables: list[pd.DataFrame]) -> pd.DataFrame:
         for name, column in table.select_dtypes(float).items()
         if not name.endswith("_se") and column.notna().any()
     }
-    return pd.DataFrame.from_dict(rows, "index", columns=["lowest", "median", "highest"])[:8]
+    return pd.DataFrame.from_dict(rows, "index", columns=["lowest", "median", "highest"])[
+        :_MOST_ROWS
+    ]

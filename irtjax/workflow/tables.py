@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irtjax.data.labels import Name
+from irtjax.families.multidimensional import Multidimensional, has_slope
 from irtjax.model.items import Items
 from irtjax.model.parameter_map import Effects
 from irtjax.model.reporting import report, report_effects
@@ -44,6 +45,10 @@ class Reported:
             for p, at in block.slots():
                 parts = own[0][:, at], own[1][:, at], within, p.active(block.constants)
                 per: str | None = "category" if p.by_option else p.per
+                if isinstance(block.family, Multidimensional) and p.per is None and not p.shared:
+                    # The slope shows among the `a_` columns, and the intercept as the first.
+                    hidden = "dimension" if has_slope(block.family.base) else None
+                    per = {"a": hidden, "intercept": "step"}.get(p.name)
                 self.quantities.append(
                     Quantity(p.reported_name, per, p.shared, block.columns, *delta(*parts))
                 )
@@ -59,11 +64,14 @@ class Reported:
                     )
                 )
 
-    def item_columns(self) -> dict[str, np.ndarray]:
+    def item_columns(self, dimensions: Sequence[str] = ()) -> dict[str, np.ndarray]:
         """Scalars first, then vectors by step as `b1`, `b2`..., each followed by its error."""
         columns: dict[str, np.ndarray] = {}
         wanted = [q for q in self.quantities if q.per is None or (q.per == "step" and not q.shared)]
-        for q in sorted(wanted, key=lambda q: (q.per is not None, _FIRST_COLUMNS.get(q.name, 4))):
+        slopes = {f"a_{at}": f"a_{name}" for at, name in enumerate(dimensions)}
+        order = {name: at - len(slopes) for at, name in enumerate(slopes)} | _FIRST_COLUMNS
+        for q in sorted(wanted, key=lambda q: (q.per is not None, order.get(q.name, 4))):
+            q = q._replace(name=slopes.get(q.name, q.name))
             for k in range(q.estimates.shape[1]):
                 for name, values in self._with_errors(f"{q.name}{k + 1 if q.per else ''}", q):
                     columns.setdefault(name, np.full(self._items.n_items, np.nan))[q.columns] = (
@@ -112,6 +120,8 @@ class Reported:
                 (*name, *pair)
                 for name, *pair in zip(design.labels, design.estimates, errors, strict=True)
             ]
+        if record.groups is not None:
+            rows += record.groups.shared_rows(record.dimension_names)
         table = pd.DataFrame(rows, columns=["parameter", "level", "estimate", "se"])
         return table.set_index(["parameter", "level"]).iloc[:, : 1 + self._has_errors]
 

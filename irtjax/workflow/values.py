@@ -11,9 +11,11 @@ from irtjax.data.labels import Label, Name, by_position, label, numbers, positio
 from irtjax.data.side_tables import as_table
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.base import Family
+from irtjax.families.multidimensional import has_slope
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
 from irtjax.workflow.components import Components
+from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.effect_values import EffectValues
 
 POPULATION_NAMES = ("mean", "variance")
@@ -32,13 +34,15 @@ class Values:
         option: str,
         options: Callable[[int], Mapping[Label, int]],
         components: Components | None = None,
+        dimensions: Dimensions | None = None,
     ) -> None:
         self._names, self._families, self._option, self._options = names, families, option, options
         distinct = {id(family): family for family in families}.values()
         self._declared = [p for f in distinct for p in f.parameters if p.per != "operation"]
         self.columns: dict[str, np.ndarray] = {}
         self.population: dict[str, float] = {}
-        self.effects = EffectValues(components, option)
+        self.effects, self.dimensions = EffectValues(components, option), dimensions
+        self._loadings = [f"a_{name}" for name in dimensions.names] if dimensions else []
 
     def add(self, source: Any) -> None:
         """Take a table such as a fit's, the path of one, or a mapping by parameter or by item."""
@@ -56,6 +60,30 @@ class Values:
 
     def put(self, column: str, positions: Any, values: Any) -> None:
         self.columns.setdefault(column, np.full(len(self._names), np.nan))[positions] = values
+        if self.dimensions is not None and column == "intercept1":
+            self.put("intercept", positions, values)
+        elif self.dimensions is not None and column in self._loadings:
+            given, at = self.columns[column], self._loadings.index(column)
+            if (stray := (abs(given) > 0) & ~self.dimensions.pattern[:, at]).any():
+                raise InputError(
+                    f"{self._option} gives {self._names[stray.argmax()]} a slope on {column[2:]}, "
+                    "and dimensions= does not put it there."
+                )
+            first = (self.dimensions.places()[:, 0] == at) & ~np.isnan(given)
+            first &= [has_slope(family) for family in self._families]
+            self.put("a", first, given[first])
+
+    def further_loadings(self, block: Block, parameter: Parameter) -> Any:
+        """For `Items.by_slot`: those given for the dimensions after an item's first."""
+        if parameter.per != "dimension":
+            return np.nan
+        nothing = np.full(len(self._names), np.nan)
+        given = np.stack([self.columns.get(name, nothing) for name in self._loadings], axis=1)
+        return np.take_along_axis(given[block.columns], block.constants.dimensions[:, 1:], axis=1)
+
+    @property
+    def fixes_slopes(self) -> bool:
+        return any(name in self.columns for name in ("a", *self._loadings))
 
     def whole_categories(self) -> np.ndarray:
         """`[item, category]`: the categories of the items that are given whole."""
@@ -130,6 +158,8 @@ class Values:
         return {name for p in chosen for name in (p.name, p.reported_name)}
 
     def _is_column(self, name: str) -> bool:
+        if name in self._loadings or (self._loadings and name == "intercept1"):
+            return True
         stem = name.rstrip("0123456789")
         if stem != name:
             return stem in self._known(vectors=True) or name in self._known(vectors=False)
@@ -159,6 +189,18 @@ class Values:
                 self.put(f"{name}{category + 1}" if is_vector else name, position, number)
 
     def _add_table(self, table: pd.DataFrame) -> None:
+        slopes = [name for name in map(str, table) if name[:2] == "a_" and name[-3:] != "_se"]
+        if strangers := [
+            name[2:] for name in slopes if name not in self._loadings and "a" not in table
+        ]:
+            raise InputError(
+                f"{self._option} has slopes on {listing(strangers)}. Name those in dimensions=."
+            )
+        if (
+            "group" in (*table.index.names, *table)
+            and table.index.get_level_values(0).has_duplicates
+        ):
+            raise InputError(f"{self._option}: the table has rows by group. Pass those of one.")
         index = {str(name): position for position, name in enumerate(self._names)}
         rows = table[[str(name) in index for name in table.index.get_level_values(0)]]
         usable = [column for column in rows if column in self._known(False) | self._known(True)]
