@@ -4,31 +4,18 @@ One problem has a copy of every item for each group, and a hypothesis ties some 
 the sweep compiles once, and one information matrix steers every refit to its end in a few passes.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Bool, Float
 
-from irtjax.estimators.covariance import information_and_meat
 from irtjax.estimators.driver import Solution
-from irtjax.estimators.m_step import linearise
+from irtjax.estimators.information import information_and_meat
 from irtjax.estimators.sandwich import Units
-from irtjax.model.likelihood import Expected, Table, tabulate
-from irtjax.model.problem import Problem
-from irtjax.numerics.programs import program
+from irtjax.estimators.slope import Point
 
 _TOLERANCE, _MOST_PASSES, _LONGEST_STEP = 1e-2, 200, 1.0
-
-
-class Point(NamedTuple):
-    """After a refit, `vector` and `height` include the last small step."""
-
-    vector: np.ndarray
-    height: float
-    gradient: np.ndarray
-    table: Table
-    expected: Expected
 
 
 class Sweep:
@@ -63,7 +50,7 @@ class Sweep:
         return statistic, len(contrasts), self._gaps(item, free)
 
     def _refit(self, equal: np.ndarray) -> Point:
-        """BFGS, from the inverse of the information under that hypothesis."""
+        """BFGS from the information. The result's `vector` and `height` include the last step."""
         basis, information = self._basis(equal), self._information[0]
         inverse, point = _inverse(basis.T @ information @ basis), self._base
         if (equal & ~self._equal).any():
@@ -115,15 +102,13 @@ class Sweep:
         return np.array([np.average(gaps, 1, mass), np.average(gaps**2, 1, mass) ** 0.5])
 
     def _at(self, vector: np.ndarray) -> Point:
-        table = _table(*self._on_device, vector)
-        expected = self._split.data.expect(table, np.float64(0))
-        height, gradient = _slope(*self._on_device, vector, expected)
-        return Point(vector, float(height), np.asarray(gradient), table, expected)
+        problem, grid = self._on_device
+        return Point.at(problem, grid, self._split.data, vector)
 
     def _information_at(self, point: Point) -> tuple[Any, Any]:
-        point = point if point is self._base else self._at(point.vector)
+        split, point = self._split, point if point is self._base else self._at(point.vector)
         return information_and_meat(
-            self._split._replace(vector=point.vector, expected=point.expected), self._units
+            split.problem, point.vector, split.grid, split.data, point.expected, self._units
         )
 
 
@@ -135,13 +120,3 @@ def _inverse(information: np.ndarray) -> np.ndarray:
         values, vectors = np.linalg.eigh(information)
         root = vectors.T / np.sqrt(np.maximum(abs(values), 1e-3))[:, None]
     return root.T @ root
-
-
-@program
-def _table(problem: Problem, grid: Any, vector: Array) -> Table:
-    return tabulate(*problem.model_at(vector), grid)
-
-
-@program
-def _slope(problem: Problem, grid: Any, vector: Array, expected: Expected) -> tuple[Array, Array]:
-    return linearise(problem, vector, grid, expected)[:2]

@@ -7,10 +7,11 @@ import numpy as np
 from jaxtyping import Array
 
 from irtjax.estimators.driver import Solution
+from irtjax.estimators.information import information_and_meat
 from irtjax.estimators.m_step import linearise
 from irtjax.estimators.sandwich import Units
 from irtjax.model.likelihood import Expected
-from irtjax.model.observed import assemble, complete_blocks, missing_by_item, missing_information
+from irtjax.model.observed import complete_blocks, missing_by_item
 from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import ArrowInverse, invert, restrict
@@ -46,26 +47,13 @@ def covariance(solution: Solution, units: Units | None = None) -> Covariance:
     """With the `units` of a sample, by the sandwich."""
     problem, vector = solution.problem, solution.vector
     if fits_densely(problem):
-        result = from_information(problem, vector, *information_and_meat(solution, units))
+        rest = solution.grid, solution.data, solution.expected, units
+        result = from_information(problem, vector, *information_and_meat(problem, vector, *rest))
     else:
         result = _settled(problem, vector, _by_blocks(solution, units))
     if problem.priors.densities is not None:
         result.by_item[solution.divergence.items] = np.nan  # frozen where they were, not known
     return result
-
-
-def information_and_meat(solution: Solution, units: Units | None) -> tuple[Any, np.ndarray | None]:
-    """Over `map.places()`. The priors count in both, so that they hold what the data do not."""
-    problem, places = solution.problem, solution.problem.map.places()
-    point = solution.vector, solution.grid
-    rest = solution.expected, missing_information(problem, *point, solution.data, places), places
-    information = np.asarray(assemble(problem, *point, *rest))
-    if units is None:
-        return information, None
-    meat = sum(rows.T @ rows for rows in units.gradients(problem, *point, places))
-    if problem.has_priors():
-        meat += information - np.asarray(assemble(problem.without_priors(), *point, *rest))
-    return information, np.asarray(meat)
 
 
 def fits_densely(problem: Problem) -> bool:

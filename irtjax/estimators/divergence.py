@@ -31,6 +31,9 @@ class Divergence:
     def __init__(self, problem: Problem) -> None:
         self._limits, (self._spread_slots, is_z) = _limits(problem), spread_slots_of(problem.latent)
         self._low, self._high = np.where(is_z[:, None], _Z_LIMITS, _LOG_SD_LIMITS).T
+        if problem.latent is not None:
+            # One grid serves all the groups, so a narrow one is costly, and is held sooner.
+            self._low[~is_z] = np.log(0.1)
         self._is_sd = ~is_z
         self.items, self.spreads = np.zeros(problem.items.n_items, bool), np.zeros_like(is_z)
         self._original, self._retried = problem, False

@@ -8,9 +8,9 @@ from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Array
 
 from irtjax.estimators.em import EM
+from irtjax.estimators.information import information_and_meat
 from irtjax.estimators.optimizer import Position
 from irtjax.model.likelihood import Expected
-from irtjax.model.observed import observed_information
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
 from irtjax.numerics.quadrature import Grid
@@ -21,9 +21,9 @@ class Newton(EM):
 
     def measure(
         self, problem: Problem, vector: Array, grid: Grid, data: Shards, expected: Expected
-    ) -> tuple[Array, np.ndarray]:
-        places = problem.map.places()
-        return observed_information(problem, vector, grid, data, expected, places), places
+    ) -> tuple[np.ndarray, np.ndarray]:
+        information, _ = information_and_meat(problem, np.asarray(vector), grid, data, expected)
+        return information, problem.map.places()
 
     def propose(self, memory: Any, position: Position, measured: Any) -> tuple[Array, Any]:
         information, places = measured

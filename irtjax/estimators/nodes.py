@@ -157,15 +157,25 @@ class SpaceNodes(Nodes):
 
     def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
         space, (shared, inner) = self._space_of(items, population), self._counts
-        counts = self._counts if self._is_given else space.counts((shared + refine, inner + refine))
+        if refine:
+            shared, inner = (
+                shared * 2 ** min(len(space.sds) // 3, 2) + (len(space.sds) < 3),
+                inner + 1,
+            )
+        counts = self._counts if self._is_given else space.counts((shared, inner))
         if space.resembles(self._space) and not (refine and counts != self._counts):
             return False
         self._space, self._counts, self.grid = space, counts, space.grid(counts)
         return True
 
-    def error(self, items: Items, population: Populations, data: Shards, loglik: float) -> float:
-        other = self._space.grid(self._counts, variant=1)
-        return self._gap(items, population, data, loglik, other)
+    def error(self, items: Items, population: Populations, data: Any, loglik: float) -> float:
+        """From other nodes. Besides its scatter, the log of a noisy integral is too low."""
+        (sample, stride), grids = (
+            data.sample(_CHECKED_PERSONS),
+            (self.grid, self._space.grid(self._counts, 1)),
+        )
+        gap, squares, scatter = sample.differences(*(tabulate(items, population, x) for x in grids))
+        return np.sqrt((stride * gap / 2) ** 2 + stride * scatter / 2) + stride * squares / 4
 
     def _space_of(self, items: Items, population: Populations) -> Space:
         return Space.of(items, self._extent(population), self._shares, self._n_items)

@@ -17,7 +17,7 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import collapse, share_one_slope
 from irtjax.model.likelihood import tabulate
 from irtjax.model.problem import Problem
-from irtjax.model.shards import Shards
+from irtjax.model.shards import Shards, load_of
 from irtjax.model.strata import Background, Strata
 
 Report = Callable[[int, float, float], None]
@@ -68,16 +68,16 @@ class Run:
         def merge(codes: np.ndarray, weights: np.ndarray | None) -> tuple[Any, Any]:
             return collapse(codes, weights, suffices)
 
-        size = len(self.nodes.grid.nodes) if problem.n_dimensions > 1 else 0
+        load = load_of(self.nodes.grid.nodes, getattr(self.nodes.grid, "members", None))
         self.data: Any
         if background is None:
             self.distinct = merge(codes, weights)
             self.data = Shards.of(*self.distinct, totals)
         else:
             self.distinct = codes, weights
-            self.data = Strata.of(codes, weights, totals, background, merge, size)
+            self.data = Strata.of(codes, weights, totals, background, merge, load)
         self.tolerance, self.allowed_error = tolerance_for(n_persons), self.nodes.allowed(n_persons)
-        cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, size // 48)
+        cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, load[0] // 48)
         self._cheap = cells < _SINGLE_PRECISION_FROM
         self.n_passes, self.error = 0, np.nan
         self._reset(state)

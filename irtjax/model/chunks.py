@@ -46,11 +46,14 @@ class Features:
             return 256
         return int(np.clip(2 ** int(np.log2(2**25 / len(self.items))), 256, 2**16))
 
-    def rows_for(self, n_nodes: int) -> int:
+    def rows_for(self, n_nodes: int, n_blocks: int) -> int:
         """Fewer where a person has so many nodes that a chunk would leave the cache, or a GPU."""
+        cells = n_nodes * n_blocks
         if jax.default_backend() != "cpu":
-            return min(self.chunk_rows, max(256, 2**27 >> n_nodes.bit_length()))
-        return self.chunk_rows if n_nodes < 512 or len(self.items) > 64 else 128
+            return min(self.chunk_rows, max(256, 2**27 >> cells.bit_length()))
+        if n_blocks > 1:
+            return 64 if cells > 4096 else 128
+        return 128 if cells > 2**14 else self.chunk_rows
 
     def chosen(
         self, codes: Int[Array, "item person"], dtype: Any

@@ -59,7 +59,7 @@ class Latent:
 
     @property
     def _widths(self) -> tuple[int, ...]:
-        n, bumps = self.n_shared, len(shapes.CENTRES) * self.smooth
+        n, bumps = self.n_shared, shapes.N_SLOTS * self.smooth
         return self.n_dimensions, self.n_dimensions, n * (n - 1) // 2, n * bumps
 
     def split(self, vector: Any) -> Slots:
@@ -94,7 +94,7 @@ class Latent:
             mean += jnp.pad(matmul(centre, slopes), (0, self.n_specific))
             if self.n_dimensions == 1:
                 mean, variance = mean[0], variance[0, 0]
-            shape = heights.reshape(self.n_shared, -1) if self.smooth else None
+            shape = shapes.heights_of(heights.reshape(self.n_shared, -1)) if self.smooth else None
             own, middle = (slopes, centre) if self.n_covariates else (None, None)
             return Population(mean, variance, shape, own, middle, self.n_specific)
 

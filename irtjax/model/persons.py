@@ -15,7 +15,7 @@ from irtjax.model.items import Block, Items
 from irtjax.model.likelihood import Integrand, Table, normalise, tabulate
 from irtjax.model.population import Population
 from irtjax.model.posteriors import Posteriors
-from irtjax.model.shards import Shards
+from irtjax.model.shards import Shards, load_of
 from irtjax.model.spaces import MOST_SHARED_DIMENSIONS, Space
 from irtjax.numerics.arrow import invert
 from irtjax.numerics.programs import matmul, program
@@ -63,9 +63,9 @@ class Persons(NamedTuple):
         fineness: float = 1.1,
     ) -> "Persons":
         table = table_for_scoring(items, population, covariates, fineness)
-        n_nodes = len(table.theta) * (population.n_dimensions > 1)
+        load = load_of(table.theta, table.members)
         # The totals only set the layout here, and the bank's own keep it the same for all data.
-        data = Shards.of(codes, None, items.mask().astype(float), covariates, n_nodes)
+        data = Shards.of(codes, None, items.mask().astype(float), covariates, load)
         return cls(items, population, table, data)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

@@ -84,7 +84,7 @@ class Population:
 
     def factors(self) -> tuple[Array, Array]:
         """The lower Cholesky factor of the variance, and its inverse."""
-        return factorise(jnp.reshape(self.variance, (self.n_dimensions,) * 2))
+        return factorise(jnp.asarray(self.variance).reshape(self.n_dimensions, -1))
 
     def at(self, z: Float[Any, "point dimension"]) -> Float[Array, "point dimension"]:
         """The abilities that lie at these standard scores."""

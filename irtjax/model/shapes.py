@@ -6,13 +6,27 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from irtjax.numerics.priors import Normal
-from irtjax.numerics.programs import program
+from irtjax.numerics.programs import matmul, program
 
-CENTRES, _WIDTH = np.linspace(-2.8, 2.8, 9), 0.65
+CENTRES, _WIDTH = np.linspace(-3.5, 3.5, 11), 0.65
 HEIGHT_PRIOR = Normal(0.0, 2.0)
 _POINTS = np.linspace(-8, 8, 161)[:, None]
+N_SLOTS = len(CENTRES) - 2
 
 Heights = Float[Array, "dimension bump"]
+
+
+def heights_of(slots: Float[Array, "dimension slot"]) -> Heights:
+    """The sums of bumps that only shift or stretch the normal are left out, as the fit would creep
+    along them.
+    """
+    t = _POINTS
+    overlaps = np.hstack([t, t**2 - 1]).T @ np.exp(-(t**2 + ((t - CENTRES) / _WIDTH) ** 2) / 2)
+    rest = np.eye(len(CENTRES)) - np.linalg.pinv(overlaps) @ overlaps
+    # Orthonormal by a formula with no choice of signs, so that saved slots keep their meaning.
+    inner = rest[:, np.delete(np.arange(len(CENTRES)), [4, 6])]
+    basis = np.linalg.solve(np.linalg.cholesky(inner.T @ inner), inner.T)
+    return matmul(slots, basis.astype(slots.dtype))
 
 
 def log_height(t: Float[Array, "*point dimension"], heights: Heights | None) -> Array:

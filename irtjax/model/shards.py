@@ -30,17 +30,17 @@ class Shards(NamedTuple):
         weights: np.ndarray | None,
         totals: np.ndarray,
         covariates: np.ndarray | None = None,
-        n_nodes: int = 0,
+        load: tuple[int, int] = (0, 1),
     ) -> "Shards":
         """From `[item, person]` categories and the weighted count of each."""
         n_persons = codes.shape[1]
         weights = np.ones(n_persons) if weights is None else weights
         features = Features.of(totals > 0, complete=bool(codes.min() > MISSING))
-        pieces = pieces_of(n_persons, count_for(n_persons, n_nodes))
+        pieces = pieces_of(n_persons, count_for(n_persons, load))
 
         def lay_out(at: slice) -> Chunks:
             about = None if covariates is None else covariates[:, at]
-            rows = features.rows_for(n_nodes)
+            rows = features.rows_for(*load)
             return Chunks.of(codes[:, at], weights[at], totals / len(pieces), features, rows, about)
 
         parts = across_cores(on_host(lay_out), pieces)
@@ -87,9 +87,16 @@ class Shards(NamedTuple):
         return across_cores(lambda call: jax.block_until_ready(built(*call)), calls)
 
 
-def count_for(n_persons: int, n_nodes: int) -> int:
+def load_of(nodes: Any, members: Any) -> tuple[int, int]:
+    """The nodes and the blocks of a grid, where they are enough to matter to the layout."""
+    several = nodes.ndim > 1 and nodes.shape[1] > 1
+    return len(nodes) * several, 1 if members is None else len(members)
+
+
+def count_for(n_persons: int, load: tuple[int, int]) -> int:
     """How many shards are worth their threads. A person costs more on a large grid."""
-    return int(np.clip(n_persons * np.clip(n_nodes // 128, 1, 16) // _SMALLEST_SHARD, 1, n_cores()))
+    cost = np.clip(load[0] * load[1] // 128, 1, 16)
+    return int(np.clip(n_persons * cost // _SMALLEST_SHARD, 1, n_cores()))
 
 
 def pieces_of(n_persons: int, count: int) -> list[slice]:

@@ -6,14 +6,15 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 from irtjax.model.chunks import MISSING, Chunks, Features
-from irtjax.model.likelihood import Expected, Table, expect
+from irtjax.model.likelihood import Expected, Integrand, Table, expect, normalise
 from irtjax.model.shards import Shards, count_for, pieces_of
 from irtjax.numerics.cores import across_cores, n_cores
-from irtjax.numerics.programs import on_host
+from irtjax.numerics.programs import on_host, program
 
 Collapse = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray | None]]
 
@@ -55,7 +56,7 @@ class Strata(NamedTuple):
         totals: np.ndarray,
         background: Background,
         collapse: Collapse,
-        n_nodes: int,
+        load: tuple[int, int],
     ) -> "Strata":
         """`totals` covers the copies too."""
         columns = background.columns
@@ -73,7 +74,7 @@ class Strata(NamedTuple):
 
         found = [gather(group) for group in range(len(columns))]
         n_persons = sum(len(mass) for _, mass, _ in found)
-        most = -(-n_persons // count_for(n_persons, n_nodes))
+        most = -(-n_persons // count_for(n_persons, load))
         pieces = [
             (group, at)
             for group, (_, mass, _) in enumerate(found)
@@ -83,7 +84,7 @@ class Strata(NamedTuple):
         shares = _shares(totals, columns, groups)
 
         def lay_out(piece: tuple[int, slice]) -> Chunks:
-            (group, at), rows = piece, features.rows_for(n_nodes)
+            (group, at), rows = piece, features.rows_for(*load)
             own, mass, about = jax.tree.map(lambda each: each[..., at], found[group])
             room = max(sizes) if 8 * mass.size > max(sizes) else 0  # one shape for most
             return Chunks.of(own, mass, shares[columns[group]], features, rows, about, room)
@@ -127,6 +128,15 @@ class Strata(NamedTuple):
                 total[group] += leaf
         return Expected(loglik, counts, *weights)  # type: ignore[arg-type]
 
+    def differences(self, table: Table, other: Table) -> np.ndarray:
+        """Of persons' log-likelihoods under two tables: Σ w d, Σ w d² and Σ (w d)²."""
+        tables = jax.device_get((table, other))
+
+        def of_shard(chunks: Chunks, group: int) -> np.ndarray:
+            return np.asarray(_differences(*(self._own(each, group) for each in tables), chunks))
+
+        return np.sum(self.shards.run(of_shard, self.groups), axis=0)
+
     def by_group(
         self, prepare: Callable[[int], Any], function: Callable[[Any, Chunks], Any]
     ) -> Iterator[tuple[int, np.ndarray]]:
@@ -149,3 +159,15 @@ class Strata(NamedTuple):
 def _shares(totals: np.ndarray, columns: np.ndarray, groups: tuple[int, ...]) -> np.ndarray:
     """Only the sum of an item's totals over the shards matters."""
     return totals / np.bincount(columns[list(groups)].ravel())[:, None]
+
+
+@program
+def _differences(table: Table, other: Table, data: Chunks) -> Array:
+    both = [(each, Integrand.of(replace(each, linear=False), data)[0]) for each in (table, other)]
+
+    def chunk(codes: Array, weights: Array, **about: Array) -> Array:
+        first, second = (normalise(f.at_nodes(t, data, codes, **about)[0])[1] for t, f in both)
+        gaps = first - second
+        return jnp.stack([weights * gaps, weights * gaps**2, (weights * gaps) ** 2]).sum(axis=1)
+
+    return data.total(chunk)

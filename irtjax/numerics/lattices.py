@@ -10,7 +10,7 @@ from irtjax.numerics.quadrature import Grid
 MOST_PRODUCT_DIMENSIONS = 5
 REACH = 6.5  # SDs
 _BEND = 3.0  # the radius from which steps grow, as posteriors widen in the tails
-_INFLATION = 1.25  # of quasi-Monte Carlo nodes, so that extreme persons have some
+_INFLATION = 1.1  # of quasi-Monte Carlo nodes, so that extreme persons have some
 
 
 def standard_rule(count: int, sds: np.ndarray, reach: float = REACH, variant: int = 0) -> Grid:

@@ -17,7 +17,7 @@ from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.persons import Persons
 from irtjax.model.population import STANDARD, Population
 from irtjax.numerics.quadrature import Stretch
-from irtjax.workflow.setup import Setup, undetermined
+from irtjax.workflow.setup import Setup, lopsided, undetermined
 from irtjax.workflow.specify import category_labels, centred_scores
 
 Findings = Iterator[tuple[Any, str]]
@@ -135,7 +135,9 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
     if covariance is not None:
         lost, limits = covariance.unidentified.any(axis=1), items.by_slot(lambda _, p: p.limit)
         vague = (np.diagonal(covariance.by_item, axis1=1, axis2=2) > (limits / 3) ** 2).any(axis=1)
+    diverged = diverged | (unused := lopsided(items, setup.data, setup.extension))
     findings = {
+        f"lacks a category in this group, {held}": unused,
         f"diverges, {held}": diverged,
         "not identified": lost,
         "rests on its priors": on_priors,

@@ -122,7 +122,7 @@ class Dimensions(NamedTuple):
             free = scaled[self.pattern[:, at]].all() and not self.testlet[at]
             least = 1 if anchored[at] else 2 + (free and not self.correlated[at])
             if sizes[at] < least:
-                remedy = " Two that share a passage can be a testlet, in testlets=." * (
+                remedy = " Two that share a passage can be a testlet, in testlets=." * int(
                     sizes[at] > 1
                 )
                 raise InputError(

@@ -111,7 +111,7 @@ def extend(
     whole = posed.fixed_whole()
     anchored: Any = pattern[whole].any(axis=0)
     if dimensions is not None:
-        dimensions.require_identified(families, mask.any(axis=1), anchored)
+        dimensions.require_identified(families, np.asarray(mask.any(axis=1)), anchored)
         if rotates := dimensions.exploratory and not whole.any():
             if wanted.distribution != "normal" or posed.map.n_ties or fixed.fixes_slopes:
                 raise InputError(
@@ -126,6 +126,7 @@ def extend(
     if formula or data.persons.covariates is not None:
         predictors, covariates = Predictors.of(data, formula, grouping.member >= 0)
     background = Background(grouping.rows(), grouping.columns(), covariates)
+    _require_finite_means(posed.items, seen.codes, background, grouping, predictors)
     latent = _latent(background, seen, wanted, predictors, rotates)
     free, given = np.zeros(latent.size, bool), np.zeros(latent.size)
     moves, values, first = latent.split(free), latent.split(given), grouping.reference
@@ -205,6 +206,53 @@ def _latent(
     shears = np.argwhere(np.tril(within) if dimensions.exploratory else within & ~within.T)
     shape = {"n_shared": dimensions.n_shared, "n_specific": dimensions.n_specific}
     return replace(latent, shears=tuple(map(tuple, shears.tolist())), **shape)  # type: ignore[arg-type]
+
+
+def _require_finite_means(
+    items: Items,
+    codes: np.ndarray,
+    background: Background,
+    grouping: Grouping,
+    predictors: Predictors | None,
+) -> None:
+    """Of each group, and of each side of a covariate that has two values."""
+    credits, mask, counted = items.scores(), items.mask(), np.flatnonzero(grouping.member >= 0)
+    ends = [
+        np.pad(
+            credits == f(credits, 1, where=mask, initial=start)[:, None],
+            ((0, 0), (0, 1)),
+            constant_values=True,
+        )
+        for f, start in ((np.min, 999), (np.max, 0))
+    ]
+
+    def extreme(rows: Any) -> bool:
+        def all_at(end: np.ndarray, some: np.ndarray) -> bool:
+            return bool(np.take_along_axis(end, codes[:, some].astype(np.intp), axis=1).all())
+
+        return any(all_at(end, rows[:20]) and all_at(end, rows) for end in ends)
+
+    sets = {}
+    if len(grouping.names) > 1:
+        sets = {
+            f"group {name}": rows
+            for name, rows in zip(grouping.names, background.rows, strict=True)
+        }
+    if predictors is not None and background.covariates is not None:
+        for name, column in zip(predictors.names, background.covariates, strict=True):
+            if (
+                len(np.unique(column[counted[:50]])) < 3
+                and len(values := np.unique(column[counted])) == 2
+            ):
+                sets |= {
+                    f"the {side} value of {name}": counted[column[counted] == x]
+                    for side, x in zip(("lower", "higher"), values, strict=True)
+                }
+    if found := [name for name, rows in sets.items() if extreme(rows)]:
+        raise InputError(
+            f"The persons of {listing(found)} all have the lowest score, or all the highest, so "
+            "their mean ability is infinite. Merge them with others, or leave them out."
+        )
 
 
 def _require_independent(latent: Latent, predictors: Predictors) -> None:

@@ -16,7 +16,7 @@ from irtjax.numerics.significance import chi_square_p, significant
 from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.extension import Wanted
 from irtjax.workflow.notes import refuse_unlinked_groups, shortfall
-from irtjax.workflow.setup import Setup, set_up
+from irtjax.workflow.setup import Setup, lopsided, set_up
 
 _MOST_PARAMETERS, _MOST_PASSES = 6000, 1000
 _LEAST_GAP = 0.03  # of an item's range of scores, for a flag
@@ -103,6 +103,10 @@ class ModelStudy:
         source[background.columns] = fitted.data.columns
         (own, *border), priors = fitted.problem.map.split(fitted.reached), fitted.problem.priors
         weights = priors.weights[source] / np.bincount(source)[source, None]
+        if self._wald:
+            # A difference that runs to infinity would have a Wald statistic of 0.
+            held = lopsided(split.problem.items, split.data, split.extension)[:, None]
+            weights = np.where(held, split.problem.priors.weights, weights)
         return fitted._replace(
             problem=replace(split.problem, priors=replace(priors, weights=weights)),
             vector=np.concatenate([own[source].ravel(), *border]),

@@ -13,7 +13,7 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.score_cells import linked_sets
 from irtjax.workflow.components import dependent_columns
 from irtjax.workflow.diagnose import along_one_line
-from irtjax.workflow.setup import Setup
+from irtjax.workflow.setup import Setup, lopsided
 from irtjax.workflow.specify import FIRST_CODE
 
 
@@ -53,7 +53,10 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         for prior, reported in priors.on(p)
     }
     if named:
-        everywhere = setup.problem.has_priors()
+        everywhere = (
+            setup.problem.with_priors().any(axis=1).sum()
+            > lopsided(solution.items, setup.data, setup.extension).sum()
+        )
         yield f"Priors{'' if everywhere else ' on the items that diverge'}: {', '.join(named)}."
     if setup.components is not None and setup.components.interactions:
         effects = problem.map.design[..., problem.map.n_ties :] * problem.map.effects(

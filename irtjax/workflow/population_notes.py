@@ -21,7 +21,9 @@ def population_notes(setup: Setup, solution: Solution, rotation: str | None) -> 
     grouping, predictors, dimensions, _ = setup.extension
     if len(grouping.names) > 1:
         free = listing(np.array(setup.responses.items, object)[grouping.varying])
-        items = f"{free} differ between the groups." if free else "All items are invariant."
+        items = (
+            f"Items that differ between the groups: {free}." if free else "All items are invariant."
+        )
         yield f"The reference group is {grouping.names[grouping.reference]}. {items}"
     if predictors is not None:
         yield "The mean of ability is that at covariates of 0, and the variance is the residual's."

@@ -17,7 +17,7 @@ from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.model import OMITTED, UNKNOWN
-from irtjax.model.problem import Priors, Problem
+from irtjax.model.problem import Priors, Problem, prior_weights
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain
@@ -179,6 +179,12 @@ def set_up(
         notes.append(
             f"All responses under {listing(extreme)} are extreme, so priors hold the effects."
         )
+    if extension is not None and problem.priors.densities is None:
+        weights = prior_weights(items, parameter_map) * lopsided(items, seen, extension)[:, None]
+        problem = replace(
+            problem,
+            priors=replace(problem.priors, weights=np.maximum(problem.priors.weights, weights)),
+        )
     if undetermined(problem) and not problem.has_priors():
         names = listing(name for name, row in zip(data.items, mask, strict=True) if row.any())
         raise InputError(
@@ -200,6 +206,14 @@ def set_up(
         notes,
         extension,
     )
+
+
+def lopsided(items: Items, seen: Observations, extension: Extension | None) -> np.ndarray:
+    """The copies of an item that have a category which nobody in their group used."""
+    if extension is None or seen.background is None:
+        return np.zeros(items.n_items, bool)
+    unused = (items.mask() & (seen.totals == 0)).any(axis=1)
+    return unused & extension.grouping.varying[seen.background.sources]
 
 
 def undetermined(problem: Problem) -> bool:

@@ -48,7 +48,9 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
     if bank.record.design is not None:
         lines += _short(bank.shared.drop("tau", errors="ignore"))
     elif bank.record.groups is not None:
-        lines += _short(bank.shared[bank.shared.index.get_level_values(0).str.match("co")])
+        lines += _short(
+            bank.shared[bank.shared.index.get_level_values(0).str.match("co")], "{:.3g}"
+        )
     flagged = items.loc[items["status"] != "ok", "status"]
     if len(flagged):
         labels = [
@@ -91,11 +93,11 @@ def printable(line: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
 
 
-def _short(table: pd.DataFrame) -> list[str]:
+def _short(table: pd.DataFrame, style: str = "{:.2f}") -> list[str]:
     shown, rest = table[: 2 * _MOST_ROWS], len(table) - 2 * _MOST_ROWS
     lines = [
         "",
-        shown.to_string(float_format="{:.2f}".format),
+        shown.to_string(float_format=style.format),
         *[f"and {rest:,} more"] * (rest > 0),
     ]
     return lines if len(table) else []
