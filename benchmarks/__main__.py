@@ -11,8 +11,10 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.entrants import HERE, failure_of, python_entrants, r_entrants
+from benchmarks.designs import DESIGNS
+from benchmarks.entrants import HERE, failure_of, print_ratio, python_entrants, r_entrants
 from benchmarks.exact import Likelihood
+from benchmarks.populations import compare_on_design
 from benchmarks.sampling import compare_samplers
 from benchmarks.workloads import WORKLOADS, simulate
 
@@ -58,6 +60,9 @@ def main(names, seed, scale, peers, add, repeats, timeout):
             compare_samplers(workload, simulate(workload, seed), *options)
             continue
         print(COLUMNS, flush=True)
+        if workload.task in DESIGNS:
+            compare_on_design(workload, seed, peers, device[:3] != "cpu", repeats, timeout)
+            continue
         able = [e for e in entrants if _model_for(e, workload) and workload.task in e.tasks]
         _compare(workload, simulate(workload, seed), able, repeats, timeout)
 
@@ -88,13 +93,7 @@ def _compare(workload, responses, entrants, repeats, timeout):
             )
         model = _model_for(entrant, workload)
         print(f"  {entrant.name:20}{run}" + f"  ({model})" * (model != workload.model))
-    ours = second.pop("irtjax", None)
-    if ours and second:
-        fastest = min(second, key=second.get)
-        print(
-            f"  irtjax is {second[fastest] / ours:.1f} times as fast as {fastest}",
-            f"(target {workload.target})",
-        )
+    print_ratio(second, workload.target)
 
 
 def _time(entrant, workload, repeats, folder, timeout):

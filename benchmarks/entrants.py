@@ -62,9 +62,9 @@ def r_entrants():
     ):
 
         def command(model, task, repeats, folder, package=package, environment=environment):
-            return [_rscript(*environment), HERE / "worker.R", package, model, repeats, folder]
+            return [rscript_with(*environment), HERE / "worker.R", package, model, repeats, folder]
 
-        if _rscript(*environment):
+        if rscript_with(*environment):
             yield Entrant(f"R {package}", models, (task,), command)
 
 
@@ -92,6 +92,14 @@ def failure_of(command, timeout):
     return None
 
 
+def print_ratio(seconds, target):
+    peers = {name: each for name, each in seconds.items() if name != "irtjax"}
+    if peers and "irtjax" in seconds:
+        fastest = min(peers, key=peers.get)
+        ratio = peers[fastest] / seconds["irtjax"]
+        print(f"  irtjax is {ratio:.1f} times as fast as {fastest} (target {target})")
+
+
 @cache
 def peer_python(on_gpu):
     python = PEERS / "python" / "bin" / "python"
@@ -107,7 +115,7 @@ def peer_python(on_gpu):
 
 
 @cache
-def _rscript(folder, *packages):
+def rscript_with(folder, *packages):
     own, names = PEERS / folder / "bin" / "Rscript", " and ".join(packages)
     for rscript in (own, "Rscript"):
         if _succeeds([rscript, "-e", "; ".join(f"library({each})" for each in packages)]):

@@ -9,9 +9,9 @@ from benchmarks.exact import probabilities
 
 
 class Workload(NamedTuple):
-    """`task` is `fit` (standard errors off), `sample`, or one of `programs.TASKS`. `se` is the
-    errors alone, and `recovery` is 100 samples, simulated and refitted. `against` is the model that
-    peers fit, where they lack this one.
+    """`task` is `fit` (standard errors off), `sample`, one of `designs.DESIGNS`, or one of
+    `programs.TASKS`. `se` is the errors alone, and `recovery` is 100 samples, simulated and
+    refitted. `against` is the model that peers fit, where they lack this one.
     """
 
     model: str
@@ -44,6 +44,11 @@ WORKLOADS = {
     "item-fit": Workload("2pl", 100_000, 100, target=10, task="item_fit"),
     "dif": Workload("2pl", 100_000, 100, target=10, task="dif"),
     "m2": Workload("2pl", 100_000, 100, target="under 2 GB", task="m2"),
+    "groups": Workload("2pl", 100_000, 60, target=20, task="groups"),
+    "regression": Workload("2pl", 100_000, 40, target=20, task="regression"),
+    "bifactor": Workload("2pl", 20_000, 40, target=20, task="bifactor"),
+    "dimensions": Workload("2pl", 20_000, 30, target=10, task="dimensions"),
+    "dif-lr": Workload("2pl", 5_000, 30, target=20, task="dif_lr"),
     "mcmc-2pl": Workload("2pl", 2_000, 30, target="10 and 30", task="sample"),
     "mcmc-3pl": Workload("3pl", 2_000, 30, target="5 after warm-up", task="sample"),
 }
