@@ -17,7 +17,7 @@ _CHEAP = programs._BUILDS["quick"] | {
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_parallel_codegen_split_count": 1,
 }
-programs._BUILDS.update(quick=_CHEAP, thorough=_CHEAP)
+programs._BUILDS.update(quick=_CHEAP | {"xla_backend_optimization_level": 0}, thorough=_CHEAP)
 
 gc.set_threshold(200_000, 50, 100)  # tracing makes many objects, and few cycles
 

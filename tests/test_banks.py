@@ -80,7 +80,7 @@ def test_a_category_that_the_calibration_never_saw():
 def test_later_formats_and_other_files_are_refused(path, tmp_path):
     text, other = path.read_text(), tmp_path / "other.json"
     for content, message in [
-        (text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (text[: len(text) // 2], "damaged"),
         (text.replace('"variance": 1.0', '"variance": -1.0'), "damaged"),
         (text.replace('"2pl"', '"os.system"'), "not built in"),

@@ -16,7 +16,8 @@ CASES = [
     *("bfi_grm", "verbal_pcm_mml", "verbal_rsm_mml", "timss_aus_twn_mixed", "timss11_2pl_booklets"),
     *("iqitems_2plnrm", "verbal_rasch_cml", "verbal_lltm_cml", "verbal_pcm_cml", "verbal_rsm_cml"),
     *("verbal_lltm_mml", "mathexam_rasch_cml", "mathexam_rasch_jml", "timss11_rasch_cml"),
-    "ratings_facets",
+    *("ratings_facets", "timss11_rasch_weighted", "pisa_read_rasch_regression"),
+    *("mathexam_2pl_groups", "bfi_grm_2d", "iqitems_bifactor"),
 ]
 NAMES = {"NRM": "nominal", "2PLNRM": "nested-logit", "LLTM": "rasch", "facets": "rsm"}
 DENSITIES = {"normal": irtjax.Normal, "lognormal": irtjax.LogNormal, "beta": irtjax.Beta}
@@ -31,7 +32,9 @@ def fit_case(reference, case):
         missing=options.get("missing_codes"),
         omitted=8 if case["data"] == "sat12.csv" else None,
         recode=options.get("recode"),
-        group=case["extras"].get("mantel_haenszel", {}).get("group"),
+        group=options.get("group") or case["extras"].get("mantel_haenszel", {}).get("group"),
+        covariates=options.get("covariates"),
+        weights=options.get("weights"),
     )
     priors = {
         name: DENSITIES[prior.pop("density")](**prior)
@@ -45,15 +48,53 @@ def fit_case(reference, case):
         design=folder / options["design"] if "design" in options else None,
         steps="criterion" if "facets" in options else None,
         correct_bias=False,
+        invariant=options.get("anchors"),
+        dimensions=options.get("dimensions"),
+        correlated="bifactor" not in options,
     )
 
 
 def ours(fit, item, name, expected, suffix=""):
+    if isinstance(expected, dict):
+        return [fit.items.loc[(item, int(name)), each + suffix] for each in expected]
+    if fit.record.dimensions:
+        return (
+            fit.slopes().loc[item]
+            if name == "a"
+            else fit.items.loc[item].filter(regex=r"^intercept\d$").to_numpy(float)
+        )
     if name in ("slope", "intercept"):
         return fit.options.loc[item][name + suffix].to_numpy()
     if isinstance(expected, list):
         return [fit.items.loc[item, f"{name}{k + 1}{suffix}"] for k in range(len(expected))]
     return fit.items.loc[item, name + suffix]
+
+
+def listed(expected):
+    return list(expected.values()) if isinstance(expected, dict) else expected
+
+
+def check_population(fit, latent, errors):
+    if "covariance" in latent:
+        assert_allclose(fit.latent_covariance, latent["covariance"], atol=0.001)
+    elif "variance" not in latent:
+        assert_allclose(
+            fit.population, np.hstack([pd.DataFrame(latent).T, pd.DataFrame(errors).T]), atol=0.001
+        )
+    else:
+        population = fit.population.iloc[0]
+        assert population["variance"] == pytest.approx(latent["variance"], abs=0.001)
+        assert not errors or population["variance_se"] == pytest.approx(
+            errors["variance"], rel=0.002
+        )
+    for name, expected in latent.get("coefficients", {}).items():
+        assert fit.shared.loc[("coefficient", name), "estimate"] == pytest.approx(
+            expected, abs=0.001
+        )
+
+
+def test_every_case_is_listed(reference):
+    assert set(CASES) == {path.stem for path in (reference / "cases").glob("*.json")}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -64,20 +105,20 @@ def test_case(reference, name):
     assert fit.loglik == pytest.approx(case["loglik"], abs=0.001)
     assert (fit.n_parameters, fit.n_persons) == (case["n_parameters"], case["n_persons"])
     assert fit.log_posterior - fit.loglik == pytest.approx(extras.get("log_prior", 0), abs=0.001)
-    assert set(fit.items["status"]) == {"ok"}
+    assert list(fit.items.index[fit.items["status"] != "ok"]) == ["E1", "E2"] * (
+        name == "bfi_grm_2d"
+    )
 
     for item, parameters in case["parameters"].items():
         for parameter, expected in parameters.items():
-            assert_allclose(ours(fit, item, parameter, expected), expected, atol=0.001)
+            assert_allclose(ours(fit, item, parameter, expected), listed(expected), atol=0.001)
     for item, errors in (case["standard_errors"] or {}).items():
         for parameter, expected in errors.items():
-            assert_allclose(ours(fit, item, parameter, expected, "_se"), expected, rtol=0.002)
-    population = fit.population.iloc[0]
+            assert_allclose(
+                ours(fit, item, parameter, expected, "_se"), listed(expected), rtol=0.002
+            )
     if case["latent"]:
-        assert population["variance"] == pytest.approx(case["latent"]["variance"], abs=0.001)
-    if case["latent_standard_errors"]:
-        expected = case["latent_standard_errors"]["variance"]
-        assert population["variance_se"] == pytest.approx(expected, rel=0.002)
+        check_population(fit, case["latent"], case["latent_standard_errors"])
     for column, field in (("estimate", "shared"), ("se", "shared_standard_errors")):
         for parameter, expected in (case[field] or {}).items():
             found = fit.shared.loc[parameter, column]
@@ -88,9 +129,18 @@ def test_case(reference, name):
 
     scores = extras.get("scores", {})
     for method in {"EAP", "MAP", "ML", "WLE"} & set(scores):
-        found = fit.score(method=method).loc[scores["rows"]].replace([np.inf, -np.inf], np.nan)
-        assert_allclose(found["theta"], np.array(scores[method], float), atol=0.001)
-        assert_allclose(found["se"], np.array(scores[f"{method}_se"], float), atol=0.001)
+        found = fit.score(method=method, conditional=True).loc[scores["rows"]]
+        for column, field in (("theta", method), ("se", f"{method}_se")):
+            values = found.filter(regex=f"^{column}").replace([np.inf, -np.inf], np.nan).squeeze()
+            assert_allclose(values, np.array(scores[field], float), atol=0.001)
+    if test := extras.get("all_items_anchored"):
+        found = irtjax.compare(equal := irtjax.fit(fit.data), fit).iloc[1]
+        assert_allclose(
+            [equal.loglik, found["lr"], found["df"]],
+            [test[k] for k in ("loglik", "LR", "df")],
+            atol=0.001,
+        )
+        assert found["p"] == pytest.approx(test["p"], rel=0.001, abs=0)
     if "information" in extras:
         found = fit.test_information(extras["information"]["theta"])
         assert_allclose(found, extras["information"]["test"], atol=0.001)

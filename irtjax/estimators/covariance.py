@@ -56,9 +56,15 @@ def covariance(solution: Solution, units: Units | None = None) -> Covariance:
     return result
 
 
+def dense_limit(problem: Problem) -> int:
+    """Groups multiply the parameters of a short test, on which errors by blocks would be poor."""
+    return DENSE_LIMIT * (3 if problem.latent and len(problem.latent.sizes) > 1 else 1)
+
+
 def fits_densely(problem: Problem) -> bool:
+    limit = dense_limit(problem)
     return bool(
-        problem.map.free.sum() <= DENSE_LIMIT and len(problem.map.places()) <= 3 * DENSE_LIMIT
+        problem.map.free.sum() <= limit and len(problem.map.places()) <= limit + 2 * DENSE_LIMIT
     )
 
 

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from irtjax.model.problem import Problem, effect_weights, prior_weights, spread_slots_of
+from irtjax.model.priors import effect_weights, prior_weights, spread_slots_of
+from irtjax.model.problem import Problem
 
 _LOG_SD_LIMITS = np.log([0.02, 12.0])
 _Z_LIMITS = np.array([-3.0, 3.0])  # a correlation of 0.995

@@ -35,9 +35,12 @@ def nodes_for(
 
 
 class Nodes(abc.ABC):
-    """Unless it is `exact`, the likelihood on its `grid` depends on the scale."""
+    """Unless it is `exact`, the likelihood on its `grid` depends on the scale.
 
-    exact = True
+    A `snug` grid suits only populations near the one that it was made for.
+    """
+
+    exact, snug = True, False
     grid: Any
 
     def __init__(self, background: Background | None) -> None:
@@ -134,6 +137,8 @@ class HermiteNodes(Nodes):
 
 class SpaceNodes(Nodes):
     """Nodes in several dimensions, along the axes of a typical posterior."""
+
+    snug = True
 
     def __init__(
         self,

@@ -136,7 +136,7 @@ class Run:
 
     def _batch_size(self) -> int:
         """Cheap passes are queued without waiting, as many as the fit is sure to need."""
-        if not self._cheap or not self.tolerance < self.decrement < np.inf:
+        if not self._cheap or self.nodes.snug or not self.tolerance < self.decrement < np.inf:
             return 1
         return min(4, 1 + int(np.log(self.decrement / self.tolerance) / np.log(_FASTEST_FALL)))
 
@@ -157,9 +157,7 @@ class Run:
         if self._rough_passes:
             self._rough_passes -= 1
             if not self._rough_passes or _nearly_there(self.decrement, previous, tolerance):
-                # Objectives of two precisions cannot be compared.
-                best = state.best._replace(objective=np.asarray(-np.inf))
-                state, self._rough_passes = state._replace(best=best), 0
+                state, self._rough_passes = _without_height(state), 0
         self.state = state
 
     def _review(self) -> bool:
@@ -171,14 +169,18 @@ class Run:
             self.state = self._start_at(vector)
             return False
         held = self.divergence.hold(self.problem, vector)
-        due = self.n_passes >= self._next_look and self.decrement > 1
-        self._next_look += 10 * due
+        due = self.n_passes >= self._next_look and (self.decrement > 1 or self.nodes.snug)
+        self._next_look += (1 if self.nodes.snug else 10) * due
         moved = (due or done or held is not None) and self.nodes.follow(*model)
         if done and not moved:
             self._measure_error()
             moved = self.error > self.allowed_error and self.nodes.follow(*model, refine=True)
         if not moved and held is None:
             return done
+        if held is None and not done and self.nodes.snug:
+            # It moves often, so the optimizer keeps its memory.
+            self.state = _without_height(self.state)
+            return False
         self.problem = held or self.problem
         self.state = self._start_at(vector)
         return False
@@ -200,6 +202,11 @@ class Run:
 
         nudge = self.problem.map.free * np.random.default_rng(0).random(vector.size)
         return items.linear and holds(self.state) and holds(self._start_at(vector + nudge))
+
+
+def _without_height(state: State) -> State:
+    """Objectives of two precisions, or on two grids, cannot be compared."""
+    return state._replace(best=state.best._replace(objective=np.asarray(-np.inf)))
 
 
 def _nearly_there(decrement: float, previous: float, tolerance: float) -> bool:

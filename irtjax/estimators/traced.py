@@ -19,7 +19,8 @@ from irtjax.model.likelihood import Expected, tabulate
 from irtjax.model.model import UNKNOWN, Model, Nodes, require_one_dimension
 from irtjax.model.parameter_map import Effects, ParameterMap
 from irtjax.model.population import Population
-from irtjax.model.problem import Priors, Problem
+from irtjax.model.priors import Priors
+from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
 from irtjax.numerics.priors import Prior
 from irtjax.numerics.quadrature import Grid

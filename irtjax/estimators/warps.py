@@ -18,8 +18,8 @@ from irtjax.numerics.programs import einsum, matmul
 class Warps(NamedTuple):
     """Each adds to the `target` dimension a Hermite polynomial of the standardised `source`.
 
-    They are a shift and a stretch of each dimension, and any shear that the items can follow. One
-    ability has two bends as well, for the families that have asymptotes.
+    They are a shift and a stretch of each dimension, and any shear that the items or a correlation
+    can follow. One ability has two bends as well, for the families that have asymptotes.
     """
 
     targets: np.ndarray

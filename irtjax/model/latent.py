@@ -34,7 +34,8 @@ class Slots(NamedTuple):
 class Latent:
     """The form of the populations, with each group's size and the moments of its covariates.
 
-    `shears` lists the pairs of dimensions such that all items on the first are on the second.
+    `shears` lists the pairs of dimensions that correlate, or where all items on the first are on
+    the second.
     """
 
     sizes: Float[Any, " group"]

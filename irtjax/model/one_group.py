@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from irtjax.model.problem import Priors, Problem
+from irtjax.model.priors import Priors
+from irtjax.model.problem import Problem
 from irtjax.model.scorer import Scorer, scorer_at
 
 

@@ -1,6 +1,5 @@
 """Calibrated items that can score people, with no data of their own."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -10,13 +9,14 @@ import pandas as pd
 
 from irtjax.data.read import read_with
 from irtjax.data.responses import Responses
-from irtjax.errors import InputError, listing, whole_number
+from irtjax.errors import InputError, listing
 from irtjax.model.curves import curves
 from irtjax.model.items import Items
 from irtjax.model.model import Model
 from irtjax.model.population import Population
 from irtjax.numerics.programs import on_host, program
 from irtjax.workflow import bank_writer, scoring
+from irtjax.workflow.arguments import generator, points_of
 from irtjax.workflow.predictors import places_among
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import category_labels
@@ -272,26 +272,3 @@ class Bank:
         )
         spare = max(64, 2 ** (len(values) - 1).bit_length()) - len(values)
         return index, np.pad(values, ((0, spare), (0, 0)))
-
-
-def points_of(theta: Any, dimensions: Sequence[str]) -> np.ndarray:
-    if len(dimensions) > 1 and isinstance(theta, pd.DataFrame) and set(dimensions) <= set(theta):
-        theta = theta[list(dimensions)]
-    values = abilities(theta)
-    if len(dimensions) > 1 and np.shape(theta)[-1:] != (len(dimensions),):
-        raise InputError(f"theta needs a column for each of {listing(dimensions)}.")
-    return values.reshape(-1, len(dimensions))
-
-
-def generator(seed: Any) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else whole_number(seed, "seed=", 0))
-
-
-def abilities(theta: Any, name: str = "theta") -> np.ndarray:
-    try:
-        values = np.ravel(np.asarray(theta, float))
-    except (TypeError, ValueError):
-        values = np.array([np.nan])
-    if not (len(values) and np.isfinite(values).all()):
-        raise InputError(f"{name} must be one or more finite numbers.")
-    return values

@@ -16,7 +16,7 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.persons import Persons
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import chi_square_p
-from irtjax.workflow.bank import generator
+from irtjax.workflow.arguments import generator
 from irtjax.workflow.loading import is_bank_file, load
 from irtjax.workflow.nested_fits import place_of
 from irtjax.workflow.patterns import Patterns

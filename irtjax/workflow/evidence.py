@@ -13,7 +13,8 @@ from irtjax.model.extent import Extent
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.parameter_map import ParameterMap
-from irtjax.model.problem import Priors, Problem
+from irtjax.model.priors import Priors
+from irtjax.model.problem import Problem
 from irtjax.numerics.quadrature import Grid
 from irtjax.workflow import scoring
 from irtjax.workflow.bank import Bank

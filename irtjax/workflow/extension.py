@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from irtjax.data.responses import Responses
-from irtjax.errors import InputError, listing, unknown
+from irtjax.errors import InputError, unknown
 from irtjax.estimators.run import Observations
 from irtjax.model.items import Items
 from irtjax.model.latent import Latent
@@ -15,6 +15,7 @@ from irtjax.model.strata import Background
 from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.exploratory import echelon_start, slope_slots
 from irtjax.workflow.grouping import Grouping
+from irtjax.workflow.population_checks import require_finite_means, require_independent
 from irtjax.workflow.predictors import Predictors
 from irtjax.workflow.values import Values
 
@@ -126,7 +127,7 @@ def extend(
     if formula or data.persons.covariates is not None:
         predictors, covariates = Predictors.of(data, formula, grouping.member >= 0)
     background = Background(grouping.rows(), grouping.columns(), covariates)
-    _require_finite_means(posed.items, seen.codes, background, grouping, predictors)
+    require_finite_means(posed.items, seen.codes, background, grouping, predictors)
     latent = _latent(background, seen, wanted, predictors, rotates)
     free, given = np.zeros(latent.size, bool), np.zeros(latent.size)
     moves, values, first = latent.split(free), latent.split(given), grouping.reference
@@ -199,70 +200,15 @@ def _latent(
         smooth=wanted.distribution == "smooth",
     )
     if predictors is not None:
-        _require_independent(latent, predictors)
+        require_independent(latent, predictors)
     if (dimensions := wanted.dimensions) is None:
         return latent
     within = dimensions.within() & ~dimensions.testlet[:, None]
-    shears = np.argwhere(np.tril(within) if dimensions.exploratory else within & ~within.T)
+    related = np.outer(dimensions.correlated, dimensions.correlated) & ~np.eye(
+        len(within), dtype=bool
+    )
+    shears = np.argwhere(
+        np.tril(within) if dimensions.exploratory else within & ~within.T | related
+    )
     shape = {"n_shared": dimensions.n_shared, "n_specific": dimensions.n_specific}
     return replace(latent, shears=tuple(map(tuple, shears.tolist())), **shape)  # type: ignore[arg-type]
-
-
-def _require_finite_means(
-    items: Items,
-    codes: np.ndarray,
-    background: Background,
-    grouping: Grouping,
-    predictors: Predictors | None,
-) -> None:
-    """Of each group, and of each side of a covariate that has two values."""
-    credits, mask, counted = items.scores(), items.mask(), np.flatnonzero(grouping.member >= 0)
-    ends = [
-        np.pad(
-            credits == f(credits, 1, where=mask, initial=start)[:, None],
-            ((0, 0), (0, 1)),
-            constant_values=True,
-        )
-        for f, start in ((np.min, 999), (np.max, 0))
-    ]
-
-    def extreme(rows: Any) -> bool:
-        def all_at(end: np.ndarray, some: np.ndarray) -> bool:
-            return bool(np.take_along_axis(end, codes[:, some].astype(np.intp), axis=1).all())
-
-        return any(all_at(end, rows[:20]) and all_at(end, rows) for end in ends)
-
-    sets = {}
-    if len(grouping.names) > 1:
-        sets = {
-            f"group {name}": rows
-            for name, rows in zip(grouping.names, background.rows, strict=True)
-        }
-    if predictors is not None and background.covariates is not None:
-        for name, column in zip(predictors.names, background.covariates, strict=True):
-            if (
-                len(np.unique(column[counted[:50]])) < 3
-                and len(values := np.unique(column[counted])) == 2
-            ):
-                sets |= {
-                    f"the {side} value of {name}": counted[column[counted] == x]
-                    for side, x in zip(("lower", "higher"), values, strict=True)
-                }
-    if found := [name for name, rows in sets.items() if extreme(rows)]:
-        raise InputError(
-            f"The persons of {listing(found)} all have the lowest score, or all the highest, so "
-            "their mean ability is infinite. Merge them with others, or leave them out."
-        )
-
-
-def _require_independent(latent: Latent, predictors: Predictors) -> None:
-    values, vectors = np.linalg.eigh(
-        np.tensordot(latent.sizes / latent.sizes.sum(), latent.scatter, 1)
-    )
-    if (involved := np.square(vectors[:, values < 1e-9]).sum(axis=1) > 1e-6).any():
-        others = ", a constant or the groups" if len(latent.sizes) > 1 else " or a constant"
-        raise InputError(
-            f"The covariates {listing(np.array(predictors.names)[involved], 12)} are collinear: "
-            f"one follows from the rest{others}, so their effects cannot be told apart. Leave one "
-            "out."
-        )

@@ -9,7 +9,7 @@ import numpy as np
 from irtjax.data.read import read
 from irtjax.data.responses import Responses
 from irtjax.errors import ConvergenceWarning, InputError, listing, unknown, whole_number
-from irtjax.estimators.covariance import DENSE_LIMIT, covariance, fits_densely
+from irtjax.estimators.covariance import covariance, dense_limit, fits_densely
 from irtjax.estimators.driver import maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.lbfgs import LBFGS
@@ -135,8 +135,14 @@ def fit(
     if starts == "auto":
         usual = max(block.family.starts for block in setup.problem.items.blocks)
         starts = usual if start is None or isinstance(start, list) and not start else 1
+    limit = dense_limit(setup.problem)
     if optimizer.lower() == "newton" and not fits_densely(setup.problem):
-        raise InputError(f"optimizer='newton' takes at most {DENSE_LIMIT:,} parameters. Use 'em'.")
+        raise InputError(f"optimizer='newton' takes at most {limit:,} parameters. Use 'em'.")
+    if se and not fits_densely(setup.problem) and len(setup.sources) > len(data.items):
+        raise InputError(
+            f"Where items differ between groups, standard errors take at most {limit:,} "
+            "parameters. Name more items in invariant=, or pass se=False."
+        )
 
     by_scores = None
     if method != "mml":

@@ -20,7 +20,8 @@ from irtjax.model.likelihood import tabulate
 from irtjax.numerics.intervals import half_width
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.quadrature import Stretch
-from irtjax.workflow.bank import Bank, abilities
+from irtjax.workflow.arguments import abilities
+from irtjax.workflow.bank import Bank
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.tables import nested_index
 

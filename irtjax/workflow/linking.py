@@ -10,7 +10,8 @@ from irtjax.analysis.linking import METHODS, Linking, Side, true_scores
 from irtjax.data.labels import as_list, positions
 from irtjax.errors import InputError, listing, unknown
 from irtjax.numerics.programs import on_host
-from irtjax.workflow.bank import Bank, abilities
+from irtjax.workflow.arguments import abilities
+from irtjax.workflow.bank import Bank
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.rescaling import rescale
 from irtjax.workflow.summary import screen

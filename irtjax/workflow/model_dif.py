@@ -9,6 +9,7 @@ import numpy as np
 from irtjax.analysis.sweep import Sweep
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError
+from irtjax.estimators.covariance import dense_limit, fits_densely
 from irtjax.estimators.driver import Solution, maximise
 from irtjax.estimators.em import EM
 from irtjax.numerics.programs import on_host
@@ -18,7 +19,7 @@ from irtjax.workflow.extension import Wanted
 from irtjax.workflow.notes import refuse_unlinked_groups, shortfall
 from irtjax.workflow.setup import Setup, lopsided, set_up
 
-_MOST_PARAMETERS, _MOST_PASSES = 6000, 1000
+_MOST_PASSES = 1000
 _LEAST_GAP = 0.03  # of an item's range of scores, for a flag
 
 
@@ -53,10 +54,11 @@ class ModelStudy:
             np.ones((len(data.items), 1), bool) if dimensions is None else dimensions.pattern
         )
         self.usable = self._split.mask.any(axis=1)
-        if (size := self._split.problem.map.free.sum()) > _MOST_PARAMETERS:
+        if not fits_densely(problem := self._split.problem):
             raise InputError(
-                f"With every item free in every group there are {size:,} parameters, and these "
-                f"tests take up to {_MOST_PARAMETERS:,}. Use method='mh', or fewer groups."
+                f"With every item free in every group there are {problem.map.free.sum():,} "
+                f"parameters, and these tests take up to {dense_limit(problem):,}. Use "
+                "method='mh', or fewer groups."
             )
         refuse_unlinked_groups(self._split)
 

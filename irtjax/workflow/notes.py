@@ -7,7 +7,7 @@ import numpy as np
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.estimators.covariance import DENSE_LIMIT, Covariance
+from irtjax.estimators.covariance import Covariance, dense_limit
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
 from irtjax.model.score_cells import linked_sets
@@ -74,8 +74,8 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         yield "The population's parameters are not identified."
     if covariance is not None and covariance.joint is None:
         yield (
-            f"With more than {DENSE_LIMIT:,} parameters, standard errors come from each item's own "
-            "information and the uncertainty of the scale."
+            f"With more than {dense_limit(problem):,} parameters, standard errors come from each "
+            "item's own information and the uncertainty of the scale."
         )
 
 

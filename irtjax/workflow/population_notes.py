@@ -6,7 +6,7 @@ import numpy as np
 
 from irtjax.errors import listing
 from irtjax.estimators.driver import Solution
-from irtjax.model.problem import spread_slots_of
+from irtjax.model.priors import spread_slots_of
 from irtjax.numerics.lattices import MOST_PRODUCT_DIMENSIONS
 from irtjax.workflow.setup import Setup
 

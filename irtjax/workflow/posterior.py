@@ -13,7 +13,7 @@ from irtjax.model.chunks import MISSING, expanded
 from irtjax.sampling import persons
 from irtjax.sampling.driver import Draws, Plan
 from irtjax.workflow import checks, scoring
-from irtjax.workflow.bank import generator
+from irtjax.workflow.arguments import generator
 from irtjax.workflow.draws import ReportedDraws
 from irtjax.workflow.posterior_notes import prior_table, shortfall
 from irtjax.workflow.result import Fit

@@ -13,7 +13,7 @@ from irtjax.estimators.covariance import DENSE_LIMIT, fits_densely
 from irtjax.families.parameter import Form, Parameter
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import on_host
-from irtjax.workflow.bank import abilities
+from irtjax.workflow.arguments import abilities
 from irtjax.workflow.components import level_key
 from irtjax.workflow.result import Fit, Origin
 

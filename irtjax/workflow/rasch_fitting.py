@@ -13,7 +13,8 @@ from irtjax.estimators.driver import Solution, maximise
 from irtjax.estimators.em import EM
 from irtjax.estimators.rasch import LogOdds
 from irtjax.model.parameter_map import POPULATION_SLOTS
-from irtjax.model.problem import Problem, prior_weights
+from irtjax.model.priors import prior_weights
+from irtjax.model.problem import Problem
 from irtjax.model.score_cells import ScoreCells
 from irtjax.workflow.notes import sets_in_words, unlinked_sets
 from irtjax.workflow.record import Record

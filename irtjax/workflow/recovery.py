@@ -16,10 +16,11 @@ from irtjax.estimators.covariance import DENSE_LIMIT, fits_densely
 from irtjax.estimators.traced import pose
 from irtjax.families.base import Family
 from irtjax.families.catalog import as_family
-from irtjax.model.problem import Priors
+from irtjax.model.priors import Priors
 from irtjax.numerics.intervals import half_width
 from irtjax.numerics.programs import on_host
-from irtjax.workflow.bank import Bank, generator
+from irtjax.workflow.arguments import generator
+from irtjax.workflow.bank import Bank
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.made_up import made_up
 from irtjax.workflow.progress import ProgressBar

@@ -100,7 +100,7 @@ class Fit(Bank):
         if self.origin is None or self.origin.joint is None:
             raise InputError(
                 "The joint covariance exists only in the fit that computed it: with se=True and at "
-                f"most {DENSE_LIMIT:,} parameters."
+                f"most {DENSE_LIMIT:,} parameters, or three times as many with groups."
             )
         return joint_table(self.record, self.origin.items, self.origin.columns, self.origin.joint)
 

@@ -8,7 +8,7 @@ from irtjax.numerics.programs import on_host
 from irtjax.sampling.driver import Plan, Sampling
 from irtjax.sampling.gibbs import Gibbs
 from irtjax.sampling.samplers import CrankNicolson, Hamiltonian, NoUTurn, RandomWalk
-from irtjax.workflow.bank import generator
+from irtjax.workflow.arguments import generator
 from irtjax.workflow.draws import ReportedDraws
 from irtjax.workflow.posterior import Posterior
 from irtjax.workflow.progress import ProgressBar

@@ -17,7 +17,8 @@ from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.model import OMITTED, UNKNOWN
-from irtjax.model.problem import Priors, Problem, prior_weights
+from irtjax.model.priors import Priors, prior_weights
+from irtjax.model.problem import Problem
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain

@@ -10,7 +10,7 @@ from irtjax.errors import InputError
 from irtjax.model import model as traceable
 from irtjax.model.population import Population
 from irtjax.numerics.programs import on_host, program
-from irtjax.workflow.bank import generator, points_of
+from irtjax.workflow.arguments import generator, points_of
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.record import Record
 
