@@ -281,6 +281,7 @@ APART = FRAME.mask((GROUP == "a")[:, None] == (np.arange(12) < 6))
         ({"data": TABLE, "items": ITEMS, "formula": "age + height"}, "no column 'height'"),
         ({"covariates": ABOUT, "formula": "open(sex)"}, "A formula takes columns"),
         ({"covariates": ABOUT, "formula": "I(age.sum())"}, "A formula takes columns"),
+        ({"weights": ["987", "1,234"] * 300}, "no thousands separators"),
         ({"weights": -WEIGHTS}, "weights= must be numbers from 0 up, but row 1"),
         ({"weights": np.append(WEIGHTS[1:], np.nan)}, "row 600 has nothing"),
         ({"cluster": np.zeros(N)}, "one cluster"),
@@ -294,7 +295,7 @@ def test_bad_input_names_its_cause(options, message):
 
 
 def test_the_commands_and_the_bank_carry_it_all(run):
-    TABLE.to_csv("t.csv", index=False, sep=";", decimal=",")
+    TABLE.reindex(range(N + 2)).to_csv("t.csv", index=False, sep=";", decimal=",")
     options = (
         "--group land --reference b --covariates '~ scale(age) + sex' --weights w --cluster school"
     )

@@ -99,8 +99,19 @@ def _numbers(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     if pd.api.types.is_numeric_dtype(values.dtype):
         return values.to_numpy(float, na_value=np.nan), np.zeros(len(values), bool)
     index, distinct = pd.factorize(values)
-    texts = pd.Series(np.asarray(distinct, object)).astype(str).str.strip().str.replace(",", ".")
-    numbers = np.append(pd.to_numeric(texts, errors="coerce").to_numpy(float), np.nan)
+    texts = pd.Series(np.asarray(distinct, object)).astype(str).str.strip()
+    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
+    whole, grouped = (
+        texts.str.fullmatch(x).to_numpy(bool) for x in (r"\d+", r"[1-9]\d{0,2}[.,]\d{3}")
+    )
+    # Beside 987, a cell such as 1,234 has a thousands separator and no decimals.
+    mixed = whole.any() and grouped.any() and (whole | grouped | np.isnan(numbers)).all()
+    if mixed and np.median(numbers[whole]) > 3 * np.median(numbers[grouped]):
+        raise InputError(
+            f"{values.name or 'A column'} has numbers such as {texts[grouped].iloc[0]} and "
+            f"{texts[whole].iloc[0]}. Save it with no thousands separators."
+        )
+    numbers = np.append(numbers, np.nan)
     words = np.zeros(len(numbers), bool)
     for at in np.flatnonzero(np.isnan(numbers[:-1])):
         spelled = label(distinct[at])

@@ -104,7 +104,7 @@ class Table:
             self.id_name = None
         self.unused = list(set(spare) - set(columns)) if named else []
 
-        kept = self._rows_with_something()
+        kept = self._rows_with_something(not {"counts", "weights", "cluster"}.isdisjoint(by_name))
         self.ids = self.ids[kept]
         if self.ids.nlevels == 1 and self.ids.name is None:
             self.ids = self.ids.rename("id")
@@ -198,11 +198,12 @@ class Table:
         pairs = zip(self.cells.columns, titles, strict=True)
         self.cells = self.cells._replace(columns=[c._replace(name=name) for c, name in pairs])
 
-    def _rows_with_something(self) -> Any:
-        """An empty row is a person who answered nothing, unless the others have IDs."""
-        if not self._from_file or isinstance(self.ids, pd.RangeIndex):
+    def _rows_with_something(self, is_marked: bool) -> Any:
+        """An empty row is a person who answered nothing, unless persons have IDs or other marks."""
+        has_ids = not isinstance(self.ids, pd.RangeIndex)
+        if not self._from_file or not (has_ids or is_marked):
             return slice(None)
-        blank = np.flatnonzero(self.ids == "")
+        blank = np.flatnonzero(self.ids == "" if has_ids else self._frame.iloc[:, -1] == "")
         cells = self._frame.iloc[blank].to_numpy(str)
         blank = blank[(np.char.strip(cells) == "").all(axis=1)]
         return np.delete(np.arange(len(self.ids)), blank) if len(blank) else slice(None)

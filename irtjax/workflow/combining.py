@@ -32,6 +32,8 @@ def combine(
         level: Of the interval.
     """
     half_width(level)
+    if not df > 0:
+        raise InputError(f"df= must be positive, not {df}.")
     values, spreads = _pairs(estimates) if errors is None else map(_by_value, (estimates, errors))
     if values.shape != spreads.shape or len(values) < 2:
         raise InputError(
@@ -40,9 +42,9 @@ def combine(
     if set(spreads.columns) == set(values.columns):
         spreads = spreads[values.columns]
     q, u, m = values.to_numpy(), spreads.to_numpy(), len(values)
-    if not (np.isfinite(q + u).all() and (u >= 0).all() and df > 0):
+    if not (np.isfinite(q + u).all() and (u >= 0).all()):
         raise InputError(
-            "Every estimate must be finite, with an error from 0 up; df= must be positive."
+            "Each quantity needs a finite estimate and an error from every plausible value."
         )
     between = (1 + 1 / m) * q.var(axis=0, ddof=1)
     total = np.square(u).mean(axis=0) + between

@@ -190,10 +190,9 @@ def _sets(given: Any, items: Sequence[Name], option: str) -> dict[str, np.ndarra
     """From a mapping to items, or a table with a row for each item and a set that it is in."""
     if isinstance(given, str | PathLike | pd.DataFrame):
         table = as_table(given, option)
+        table = table.filter(regex="(?i)^(dimension|testlet)$") if table.shape[1] > 1 else table
         if table.index.name != "item" or table.shape[1] != 1:
-            raise InputError(
-                f"The table of {option} needs two columns: item, and a name for its set."
-            )
+            raise InputError(f"The table of {option} needs the columns item and {option[:-2]}.")
         named = table.iloc[:, 0][[label(cell) is not None for cell in table.iloc[:, 0]]]
         given = {name: rows.index for name, rows in named.groupby(named, sort=False)}
     if not isinstance(given, Mapping) or not given:
