@@ -56,9 +56,17 @@ def judge(
         drafts.append(_Draft(column.name, seen, mapping, labels(key), scale or None))
     _share_scales([draft for draft in drafts if draft.scale is None])
     reversed_at = set(positions(as_list(reverse), names, "reverse="))
-    return tuple(
-        _settle(draft, at in reversed_at, bool(reversed_at)) for at, draft in enumerate(drafts)
-    )
+    settled: dict[tuple, ItemCodes] = {}
+
+    def settle(at: int, draft: _Draft) -> ItemCodes:
+        """Most items of a long test are alike."""
+        likeness = draft.scale, draft.order, at in reversed_at, tuple(draft.key), tuple(draft.seen)
+        if draft.recode or likeness not in settled:
+            found = _settle(draft, at in reversed_at, bool(reversed_at))
+            return found if draft.recode else settled.setdefault(likeness, found)
+        return settled[likeness]
+
+    return tuple(settle(at, draft) for at, draft in enumerate(drafts))
 
 
 def _declared(categories: Any, names: list[Name]) -> dict[int, tuple[Label, ...]]:

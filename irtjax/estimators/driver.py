@@ -52,7 +52,7 @@ def maximise(
     report: Report = lambda *_: None,
 ) -> Solution:
     """Fit from `given`, whose NaNs the data fill in. More `starts` search for a higher mode."""
-    run = Run(problem, given, observations, optimizer, n_nodes)
+    run = Run(problem, given, observations, optimizer, n_nodes, by_booklet=starts == 1)
     first = np.asarray(run.state.trial)
     stationary = run.climb(max_iter, report)
     if stationary and starts > 1:

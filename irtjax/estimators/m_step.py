@@ -18,11 +18,14 @@ from irtjax.estimators.warps import Warps, population_information
 from irtjax.model.items import Block, pad_to
 from irtjax.model.likelihood import Expected
 from irtjax.model.parameter_map import settle
+from irtjax.model.population import Population
 from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import Arrow, restrict
 from irtjax.numerics.lattices import probes
 from irtjax.numerics.programs import einsum, matmul
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, Paired
+
+_BINS = 12
 
 
 class Local(NamedTuple):
@@ -40,7 +43,9 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     free, population = problem.map.split(problem.map.free), problem.map.split(vector).population
     pooled = problem.population_at(population).pooled()
     # The information only steers, so a few points do in place of a grid of many thousands.
-    points = nodes if n == 1 else pooled.at(probes(n).nodes)
+    points, binning = nodes if n == 1 else pooled.at(probes(n).nodes), None
+    if isinstance(grid, Paired):
+        points, binning = _bins(nodes[:, 0], pooled)
     warps = Warps.of(problem, pooled)
     heights, _ = warps.at(points)
 
@@ -55,10 +60,14 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
         basis = jnp.eye(n_own + n, dtype=own.dtype)
         slopes = jax.vmap(derivative)(basis[:, :n_own], basis[:, n_own:])
         scores = jnp.concatenate([slopes[:n_own], slopes[n_own + warps.targets] * heights[:, None]])
-        if n == 1:
+        if points is nodes:
             answered, gradient = counts.sum(axis=0), (slopes[:n_own] * counts).sum(axis=(1, 2))
         else:
-            answered = counts.sum() / len(points)
+            answered = (
+                counts.sum() / len(points)
+                if binning is None
+                else matmul(counts.sum(axis=0), binning)
+            )
             gradient = jax.grad(lambda own: (table(own, still, nodes) * counts).sum())(own)
         fitted = item.probabilities(log_prob) * jnp.maximum(answered, 0)
         penalty = problem.penalty(item, own, flags, weights)
@@ -103,3 +112,9 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     )
     objective = expected.loglik + log_prior.sum() + penalty.log_density
     return Local(objective, gradient + prior_gradient, information, prior_gradient)
+
+
+def _bins(theta: Array, pooled: Population) -> tuple[Array, Float[Array, "node bin"]]:
+    """A few abilities, and the share of each node's persons that goes to each."""
+    points = pooled.at(2.2 * jnp.sinh(jnp.linspace(-1.2, 1.2, _BINS))[:, None])
+    return points, jax.vmap(jnp.interp, (None, None, 0), 1)(theta, points[:, 0], jnp.eye(_BINS))

@@ -61,7 +61,9 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
         if problem.latent is not None:
             continue
         other = old if better else found
-        gains = run.data.total(partial(_gains, problem, best, other, run.nodes.grid))
+        gains = run.data.total(
+            partial(_gains, problem, best, other, getattr(run.nodes.grid, "fine", run.nodes.grid))
+        )
         gains = np.add(gains, _log_priors(problem, other)) - np.asarray(_log_priors(problem, best))
         if (wanted := gains > 10 * _NEAR).any():
             quiet *= not improves(np.where(own_slots(wanted), other, best))[0]

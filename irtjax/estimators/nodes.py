@@ -1,10 +1,11 @@
 """Keeping the grid right while a fit moves. This runs on the host."""
 
 import abc
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from irtjax.model.booklets import Booklets
 from irtjax.model.extent import Extent
 from irtjax.model.grids import NODE_COUNTS, Need, need_for_integrals
 from irtjax.model.items import Items
@@ -13,10 +14,11 @@ from irtjax.model.likelihood import tabulate
 from irtjax.model.shards import Shards
 from irtjax.model.spaces import Space
 from irtjax.model.strata import Background
-from irtjax.numerics.quadrature import Stretch, gauss_hermite
+from irtjax.numerics.quadrature import Paired, Stretch, gauss_hermite
 
 _CHECKED_PERSONS = 8192
 _SHORT_TEST = 40  # score points
+_LONG_TEST = 1000  # categories in all, from which the table costs more than the persons
 
 
 def nodes_for(
@@ -24,6 +26,7 @@ def nodes_for(
     population: Populations,
     count: int | None,
     background: Background | None,
+    booklets: Booklets | None,
     answered: np.ndarray,
 ) -> "Nodes":
     """`count` is the user's choice, for each dimension. `answered` is each item's share."""
@@ -31,7 +34,11 @@ def nodes_for(
         return SpaceNodes(items, population, background, answered, count)
     if count is not None:
         return HermiteNodes(population, background, count)
-    return FollowingNodes(items, population, background)
+    # Nobody answers all of a test in booklets. With scattered gaps, a few answer twice the mean.
+    seen = min(1.0, 2 * answered.mean()) if background is None else 1.0
+    return FollowingNodes(
+        items, population, background, seen if booklets is None else booklets.sets[:-1]
+    )
 
 
 class Nodes(abc.ABC):
@@ -83,9 +90,12 @@ class Nodes(abc.ABC):
 class FollowingNodes(Nodes):
     """A grid chosen from the test information, and refined until its error is negligible."""
 
-    def __init__(self, items: Items, population: Populations, background: Any) -> None:
+    def __init__(self, items: Items, population: Populations, background: Any, seen: Any) -> None:
         super().__init__(background)
-        self._refined = False
+        if background is not None and np.ndim(seen):
+            seen = seen[:, background.sources]
+        self._shares, self._refined = self._shares * seen, False
+        self._is_long = items.n_items * items.n_categories >= _LONG_TEST
         if items.n_items * (items.n_categories - 1) > _SHORT_TEST or background is not None:
             self._place(*self._need(items, population).plan())
         else:
@@ -94,8 +104,8 @@ class FollowingNodes(Nodes):
             self._place(Stretch(mean, 2.5 * sd, -1.75, 1.75), NODE_COUNTS[0])
 
     def follow(self, items: Items, population: Populations, refine: bool = False) -> bool:
-        need, count = self._need(items, population), len(self.grid.nodes)
-        if need.met_by(self.grid) and not refine:
+        need, count = self._need(items, population), len(self._fine.nodes)
+        if need.met_by(self._fine) and not refine:
             return False
         # A grid that was placed for an earlier point first gets a chance at the same size.
         grow, self._refined = refine and self._refined, refine or self._refined
@@ -109,8 +119,19 @@ class FollowingNodes(Nodes):
         """Half a step along, the trapezoid rule's error is the same with the opposite sign."""
         return self._gap(items, population, data, loglik, self._shifted) / 2
 
+    def allowed(self, n_persons: float) -> float:
+        """Interpolation leaves a little of its own, in a log-likelihood of millions."""
+        return max(super().allowed(n_persons), 2e-3 * isinstance(self.grid, Paired))
+
     def _place(self, stretch: Stretch, count: int) -> None:
-        self.grid, self._shifted = stretch.grid(count), stretch.grid(count, shift=0.5)
+        self._fine, shifted = stretch.grid(count), stretch.grid(count, shift=0.5)
+        self.grid, self._shifted = self._fine, cast(Any, shifted)
+        if self._is_long and count >= 192:
+            coarse = max(NODE_COUNTS[0], count // 6)
+            self.grid, self._shifted = (
+                Paired.of(self._fine, coarse),
+                Paired.of(shifted, coarse, 0.5),
+            )
 
 
 class HermiteNodes(Nodes):

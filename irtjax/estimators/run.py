@@ -9,10 +9,11 @@ from jaxtyping import ArrayLike
 
 from irtjax.errors import InputError
 from irtjax.estimators.divergence import Divergence
-from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, tolerance_for
+from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, state_at, tolerance_for
 from irtjax.estimators.nodes import nodes_for
 from irtjax.estimators.optimizer import Optimizer
 from irtjax.estimators.start import sample_of
+from irtjax.model.booklets import Booklets
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import collapse, share_one_slope
 from irtjax.model.likelihood import tabulate
@@ -53,6 +54,7 @@ class Run:
         observations: Observations,
         optimizer: Optimizer,
         n_nodes: int | None,
+        by_booklet: bool = True,
     ) -> None:
         codes, weights, totals, sample, background = observations
         self.problem, self.divergence = problem, Divergence(problem)
@@ -60,8 +62,11 @@ class Run:
         self._optimizer, self._evidence = optimizer, (*sample, totals, *sources)
         self.state = state = self._start_at(given)
         n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
+        nested = problem.latent is not None and problem.latent.n_specific > 0
+        booklets = Booklets.of(codes) if by_booklet and not nested else None
+        answered = totals.sum(axis=1) / n_persons
         self.nodes = nodes_for(
-            state.items, state.population, n_nodes, background, totals.sum(axis=1) / n_persons
+            state.items, state.population, n_nodes, background, booklets, answered
         )
         suffices = cache(self._score_is_sufficient)
 
@@ -70,17 +75,23 @@ class Run:
 
         load = load_of(self.nodes.grid.nodes, getattr(self.nodes.grid, "members", None))
         self.data: Any
-        if background is None:
+        if background is None and booklets is None:
             self.distinct = merge(codes, weights)
             self.data = Shards.of(*self.distinct, totals)
         else:
             self.distinct = codes, weights
-            self.data = Strata.of(codes, weights, totals, background, merge, load)
-        self.tolerance, self.allowed_error = tolerance_for(n_persons), self.nodes.allowed(n_persons)
+            background = background or Background.none(len(codes))
+            self.data = Strata.of(codes, weights, totals, background, booklets, merge, load)
+        self.tolerance, self._n_persons = tolerance_for(n_persons), n_persons
         cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, load[0] // 48)
-        self._cheap = cells < _SINGLE_PRECISION_FROM
+        # With more items than persons, the table costs more than a pass in either precision.
+        self._cheap = cells < _SINGLE_PRECISION_FROM or len(codes) > codes.shape[1]
         self.n_passes, self.error = 0, np.nan
         self._reset(state)
+
+    @property
+    def allowed_error(self) -> float:
+        return self.nodes.allowed(self._n_persons)
 
     def pose(self, problem: Problem, vector: ArrayLike) -> None:
         """Go on with other constraints or priors on the same items, from near their maximum."""
@@ -190,6 +201,9 @@ class Run:
         self.error = self.nodes.error(self.state.items, self.state.population, self.data, loglik)
 
     def _start_at(self, vector: ArrayLike) -> State:
+        # On a long test, filling in nothing would cost more than a program that does not try.
+        if self.problem.items.n_items > 500 and not np.isnan(vector).any():
+            return state_at(self._optimizer, self.problem, np.asarray(vector))
         return begin(self._optimizer, self.problem, np.asarray(vector), *self._evidence)
 
     def _score_is_sufficient(self) -> bool:

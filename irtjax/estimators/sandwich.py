@@ -13,7 +13,7 @@ from irtjax.model.one_group import OneGroup
 from irtjax.model.posteriors import Posteriors
 from irtjax.model.problem import Problem
 from irtjax.model.scorer import Scorer
-from irtjax.model.strata import Background
+from irtjax.model.strata import Background, Stratum
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import program
 
@@ -51,7 +51,7 @@ class Units(NamedTuple):
         self, problem: Problem, vector: np.ndarray, grid: Any, places: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         codes, totals = self.data.codes, self.data.totals
-        background = self.data.background or Background([slice(None)], np.arange(len(codes))[None])
+        background = self.data.background or Background.none(len(codes))
         one, about = OneGroup.of(problem, background.columns), background.covariates
         used = 1.0 * problem.items.mask()[: len(codes), : totals.shape[1]]
         layout = Chunks.layout(used, complete=bool(codes.min() > MISSING))
@@ -60,7 +60,7 @@ class Units(NamedTuple):
         )
         for group, rows in enumerate(background.rows):
             scorer, persons = one.scorer(group, vector, grid), np.arange(codes.shape[1])[rows]
-            theirs, ours = one.matching(group, places)
+            theirs, ours = one.matching(Stratum(group, None), places)
 
             def of_batch(batch: np.ndarray, scorer: Scorer = scorer) -> Array:
                 full = np.resize(batch, size)

@@ -18,12 +18,12 @@ SAMPLE_SIZE = 1024
 
 def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """On the host, persons from all through the data, padded so that one compilation serves all."""
-    n_persons = codes.shape[1]
-    size = min(n_persons, SAMPLE_SIZE)
+    n_persons, room = codes.shape[1], SAMPLE_SIZE if len(codes) <= 1000 else SAMPLE_SIZE // 4
+    size = min(n_persons, room)
     # Steps of the golden ratio cannot fall in with a rotation of booklets.
     rows = (np.arange(size) * 0.6180339887498949 % 1 * n_persons).astype(int)
     rows = np.sort(rows) if n_persons > size else slice(None)
-    sample, counts = np.full((len(codes), SAMPLE_SIZE), MISSING, np.int8), np.zeros(SAMPLE_SIZE)
+    sample, counts = np.full((len(codes), room), MISSING, np.int8), np.zeros(room)
     sample[:, :size], counts[:size] = codes[:, rows], 1 if weights is None else weights[rows]
     return sample, counts
 

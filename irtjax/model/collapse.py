@@ -57,10 +57,15 @@ def pattern_numbers(digits: np.ndarray, base: int) -> np.ndarray:
 
 def booklets(codes: np.ndarray) -> np.ndarray:
     """Numbers that are equal for persons who answered the same items."""
+    return pattern_numbers(gap_bits(codes), 256)
+
+
+def gap_bits(codes: np.ndarray) -> np.ndarray:
+    """`[byte, person]`: a bit for each missing response, from the lowest up."""
     eights = np.zeros((-(-len(codes) // 8), codes.shape[1]), np.uint8)
     for item, row in enumerate(codes):
         eights[item // 8] += (row == MISSING).view(np.uint8) * np.uint8(1 << item % 8)
-    return pattern_numbers(eights, 256)
+    return eights
 
 
 def _keys(codes: np.ndarray, by_score: bool) -> np.ndarray:

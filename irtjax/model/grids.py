@@ -43,20 +43,24 @@ class Need(NamedTuple):
 def need_for_integrals(items: Items, population: Population | Extent, shares: Any = 1.0) -> Need:
     """Steps of about one posterior SD, over the reach of the most extreme response patterns.
 
-    `shares` weighs the items, where no person answers all of them.
+    `shares` weighs the items, where no person answers all of them. It may have a row a booklet.
     """
     extent = population if isinstance(population, Extent) else Extent.of(population)
     means, sds, mean = extent.means, extent.variances[:, 0] ** 0.5, float(extent.pooled.mean)
     width = max(3 * sds.max(), (abs(means - mean) + 8 * sds).max() / 4)
     nodes, table, information = _scan(items, Stretch(mean, width, -2.3, 2.3), 2)
-    shares = np.broadcast_to(shares, len(table))
+    shares = np.atleast_2d(shares * np.ones(len(table)))
     # One steep item, and the population itself, need finer steps than a sum of gentle items.
-    precision = shares @ information + 1.5 * information.max(axis=0) + 1.5 / sds.min() ** 2
+    precision = (
+        (shares @ information).max(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sds.min() ** 2
+    )
     rises, log_priors = np.diff(table), -0.5 * ((nodes - means) / sds) ** 2
 
     def reach(rise: np.ndarray) -> np.ndarray:
-        heights = np.concatenate([[0], (shares @ rise).cumsum()]) + log_priors
-        return np.flatnonzero((heights > heights.max(axis=1)[:, None] - _TAIL_DROP).any(axis=0))
+        heights = np.pad((shares @ rise).cumsum(axis=1), ((0, 0), (1, 0)))[:, None] + log_priors
+        return np.flatnonzero(
+            (heights > heights.max(axis=2)[..., None] - _TAIL_DROP).any(axis=(0, 1))
+        )
 
     low = nodes[max(reach(rises.min(axis=1))[0] - 1, 0)]
     high = nodes[min(reach(rises.max(axis=1))[-1] + 1, len(nodes) - 1)]

@@ -13,7 +13,6 @@ from irtjax.model import shapes
 from irtjax.model.population import Further, Population
 from irtjax.numerics.programs import einsum, matmul
 from irtjax.numerics.pytrees import pytree
-from irtjax.numerics.quadrature import Grid, Nested
 
 
 class Slots(NamedTuple):
@@ -126,7 +125,7 @@ class Mixture(NamedTuple):
     def of_group(self, group: int) -> Population:
         return jax.tree.map(lambda leaf: leaf[group], self.groups)
 
-    def weights(self, grid: Grid | Nested) -> tuple[Array, Further]:
+    def weights(self, grid: Any) -> tuple[Array, Further]:
         return jax.vmap(lambda population: population.weights(grid))(self.groups)
 
     def pooled(self) -> Population:

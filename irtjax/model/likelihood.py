@@ -1,5 +1,6 @@
 """The marginal likelihood, and the expected counts that are its gradient."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -14,7 +15,14 @@ from irtjax.model.latent import Populations
 from irtjax.model.population import Further
 from irtjax.numerics.programs import matmul, matvec, program
 from irtjax.numerics.pytrees import pytree
-from irtjax.numerics.quadrature import Grid, Nested
+from irtjax.numerics.quadrature import Grid, Nested, Paired
+
+
+class Fine(NamedTuple):
+    """The persons' nodes of a `Paired` grid."""
+
+    theta: Float[Array, " fine"]
+    spread: Float[Array, "fine node"]
 
 
 @pytree
@@ -22,7 +30,7 @@ class Table:
     """A model evaluated on a grid.
 
     In several dimensions `theta` has a column for each. For a `Mixture`, `log_weights` and
-    `further` have a leading axis of groups.
+    `further` have a leading axis of groups. Where there are `fine` nodes, they are on those.
     """
 
     log_prob: Float[Array, "item category node"]
@@ -31,14 +39,20 @@ class Table:
     linear: bool = eqx.field(static=True)
     further: Further = Further()
     members: Int[Array, "block member"] | None = None
+    fine: Fine | None = None
 
 
 @program
-def tabulate(items: Items, population: Populations, grid: Grid | Nested) -> Table:
+def tabulate(items: Items, population: Populations, grid: Grid | Nested | Paired) -> Table:
     nodes, (log_weights, further) = jnp.asarray(grid.nodes), population.weights(grid)
     theta = nodes[:, 0] if nodes.shape[1] == 1 else nodes
     members = jnp.asarray(grid.members) if isinstance(grid, Nested) else None
-    return Table(items.table(nodes), log_weights, theta, items.linear, further, members)
+    fine = (
+        Fine(jnp.asarray(grid.fine.nodes[:, 0]), jnp.asarray(grid.spread))
+        if isinstance(grid, Paired)
+        else None
+    )
+    return Table(items.table(nodes), log_weights, theta, items.linear, further, members, fine)
 
 
 class Terms(NamedTuple):
@@ -98,7 +112,8 @@ def joint_terms(table: Table, data: Chunks) -> tuple[Terms, Array]:
 class Integrand(NamedTuple):
     """The terms of log P(responses, node) for any population.
 
-    On a nested grid `terms` has a leading axis of blocks, and leaves the `log_weights` out.
+    On a nested grid `terms` has a leading axis of blocks. There and on a paired one, it leaves the
+    `log_weights` out.
     """
 
     terms: Terms
@@ -108,6 +123,9 @@ class Integrand(NamedTuple):
     @classmethod
     def of(cls, table: Table, data: Chunks) -> tuple["Integrand", Array]:
         """With the part of the log-likelihood that it leaves out."""
+        if table.fine is not None:
+            terms, constant = joint_terms(replace(table, log_weights=jnp.zeros(())), data)
+            return cls(terms, table.log_weights, table.further), constant
         if table.members is None:
             terms, constant = joint_terms(table, data)
             return cls(terms, None, table.further), constant
@@ -123,6 +141,9 @@ class Integrand(NamedTuple):
         (inner, shift), within = self.further, None
         if table.members is None or inner is None:
             log_joint = self.terms.at_nodes(data.features, codes, table.theta)
+            if table.fine is not None:
+                log_joint = matmul(table.fine.spread.astype(log_joint.dtype), log_joint)
+                log_joint += jnp.asarray(self.log_weights)[:, None]
         else:
             features = _block_features(table.members, table, data)
             blocks = jax.vmap(lambda terms, rows: terms.at_nodes(features, rows))(

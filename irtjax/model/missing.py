@@ -36,7 +36,7 @@ def missing_matrix(
 ) -> Float[Array, "place place"]:
     """Over `map.places()`, with the covariates' part of the complete information taken off."""
     at_places = partial(scorer.at_places, places)
-    if by_moments_suits(scorer.table.linear, data):
+    if by_moments_suits(scorer.table.linear and scorer.table.fine is None, data):
         return _by_moments(scorer, data, at_places)
 
     def outer(by_item: Array, population: Array) -> Array:

@@ -18,7 +18,7 @@ from irtjax.model.shards import Shards
 from irtjax.model.strata import Strata
 from irtjax.numerics.arrow import restrict
 from irtjax.numerics.programs import einsum, matmul, program
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, Paired
 
 _DRAWS = 2**20  # in all, in several dimensions
 _MOST_ROUNDS = 256
@@ -35,21 +35,26 @@ def observed_information(
 def missing_information(
     problem: Problem, vector: Any, grid: Grid, data: Shards | Strata, places: Any
 ) -> Any:
-    chunks = (data if isinstance(data, Shards) else data.shards).parts[0]
+    parts = (data if isinstance(data, Shards) else data.shards).parts
     # On large data the products within a chunk are in float32, and all else is in float64. That
     # moves a standard error by less than the series' truncation does.
-    rough = data.is_large and not by_moments_suits(problem.items.linear, chunks)
+    exact = any(
+        by_moments_suits(problem.items.linear and not isinstance(grid, Paired), x) for x in parts
+    )
+    rough = data.is_large and not exact
     like = np.float32(0) if rough or problem.n_dimensions > 1 else None
     if isinstance(data, Shards):
         scorer = scorer_at(problem, vector, grid, like)
         return data.total(lambda chunks: missing_matrix(scorer, chunks, places))
     one, total = OneGroup.of(problem, data.columns), np.zeros((len(places), len(places)))
     rounds = _rounds(problem, data)
-    for group, part in data.by_group(
+    for stratum, part in data.each(
         lambda group: one.scorer(group, vector, grid, like),
-        lambda scorer, chunks: missing_matrix(scorer, chunks, one.places, rounds),
+        lambda chunks, own, scorer: missing_matrix(
+            scorer.select(own.select), chunks, one.places_of(own), rounds
+        ),
     ):
-        theirs, ours = one.matching(group, places)
+        theirs, ours = one.matching(stratum, places)
         total[np.ix_(ours, ours)] += part[np.ix_(theirs, theirs)]
     return total
 
@@ -61,11 +66,11 @@ def missing_by_item(problem: Problem, vector: Any, grid: Grid, data: Shards | St
         return data.total(lambda chunks: missing_blocks(scorer, chunks))
     one, rounds = OneGroup.of(problem, data.columns), _rounds(problem, data)
     total = np.zeros((problem.items.n_items, *[problem.items.n_slots] * 2))
-    for group, part in data.by_group(
+    for stratum, part in data.each(
         lambda group: one.scorer(group, vector, grid),
-        lambda scorer, chunks: missing_blocks(scorer, chunks, rounds),
+        lambda chunks, own, scorer: missing_blocks(scorer.select(own.select), chunks, rounds),
     ):
-        total[data.columns[group]] += part
+        stratum.add(total, part, data.columns)
     return total
 
 

@@ -9,6 +9,7 @@ from jaxtyping import Int
 from irtjax.model.priors import Priors
 from irtjax.model.problem import Problem
 from irtjax.model.scorer import Scorer, scorer_at
+from irtjax.model.strata import Stratum
 
 
 class OneGroup(NamedTuple):
@@ -48,6 +49,15 @@ class OneGroup(NamedTuple):
         own = np.asarray(vector)[self.slots[group]]
         return scorer_at(replace(self.problem, latent=latent), own, grid, like)
 
-    def matching(self, group: int, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The positions in a group's places, and in the whole's, of the slots that are in both."""
-        return np.intersect1d(self.slots[group, self.places], places, True, True)[1:]
+    def places_of(self, stratum: Stratum) -> np.ndarray:
+        """In a booklet's own vector, where all its items' slots count."""
+        if stratum.items is None:
+            return self.places
+        n_items, n_own, _ = self.problem.map.design.shape
+        return np.arange(self.slots.shape[1] + (len(stratum.items) - n_items) * n_own)
+
+    def matching(self, stratum: Stratum, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in a stratum's places, and in the whole's, of the slots that both have."""
+        own, *border = self.problem.map.split(self.slots[stratum.group] + 1)
+        slots = np.concatenate([stratum.select(own).ravel(), *border]) - 1
+        return np.intersect1d(slots[self.places_of(stratum)], places, return_indices=True)[1:]

@@ -12,7 +12,7 @@ from irtjax.model import shapes
 from irtjax.numerics.arrow import factorise
 from irtjax.numerics.programs import matmul
 from irtjax.numerics.pytrees import pytree
-from irtjax.numerics.quadrature import Grid, Nested
+from irtjax.numerics.quadrature import Grid, Nested, Paired
 
 
 class Shift(NamedTuple):
@@ -106,7 +106,8 @@ class Population:
         heights = shapes.log_height(t[:, : self.n_shared], self.shape)
         return jax.nn.log_softmax(grid.log_widths + heights)
 
-    def weights(self, grid: Grid | Nested) -> tuple[Array, Further]:
+    def weights(self, grid: Grid | Nested | Paired) -> tuple[Array, Further]:
+        grid = grid.fine if isinstance(grid, Paired) else grid
         n_nodes, shared = len(grid.log_widths), slice(self.n_shared)
         (t, scaling), inner, shift = self._raw(jnp.asarray(grid.nodes)), None, None
         if isinstance(grid, Nested):

@@ -38,8 +38,8 @@ class Posteriors(NamedTuple):
 
     @staticmethod
     def arrange(table: Table) -> Array:
-        n_nodes = len(table.log_weights)
-        return table.theta.reshape(len(table.theta) // n_nodes, n_nodes, -1)
+        n_nodes, theta = len(table.log_weights), (table.fine or table).theta
+        return theta.reshape(len(theta) // n_nodes, n_nodes, -1)
 
     @property
     def n_shared(self) -> int:

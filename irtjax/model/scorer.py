@@ -1,10 +1,13 @@
 """The derivatives of one group's complete-data log-likelihood, at each node or averaged."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from irtjax.model.items import Block
@@ -28,9 +31,21 @@ class Scorer(NamedTuple):
     by_item: Float[Array, "item category own node"]
     by_weight: Float[Array, "slot node"]
     by_inner: Float[Array, "block inner slot"] | None
+    design: Float[Array, "item own shared"]
+
+    def select(self, rows_of: Callable[[Any], Any]) -> "Scorer":
+        """On the host, for some of the items."""
+        log_prob, by_item, design = (
+            rows_of(np.asarray(x)) for x in (self.table.log_prob, self.by_item, self.design)
+        )
+        return self._replace(
+            table=replace(self.table, log_prob=log_prob), by_item=by_item, design=design
+        )
 
     def of_items(self, weighted: Float[Array, "node person"], codes: Array) -> Array:
         """`[item, own, person]`: the scores of the responses given, summed with these weights."""
+        if self.table.fine is not None:
+            weighted = matmul(self.table.fine.spread.T.astype(weighted.dtype), weighted)
         return _chosen(self.by_item, weighted, codes)
 
     def of_population(self, weighted: Array, covariates: Array | None) -> Array:
@@ -75,8 +90,8 @@ class Scorer(NamedTuple):
 
     def at_places(self, places: Array, by_item: Array, population: Array) -> Array:
         """Scores by item and slot, as rows for `map.places()`."""
-        n_items, n_own, n_shared = self.problem.map.design.shape
-        design = self.problem.map.design.reshape(n_items * n_own, n_shared)
+        n_items, n_own, n_shared = self.design.shape
+        design = self.design.reshape(n_items * n_own, n_shared)
         own, by_slot = places[: -n_shared - len(self.slots)], by_item.reshape(len(design), -1)
         shared = matmul(design.T.astype(by_slot.dtype), by_slot)
         population = population.reshape(len(population), -1)
@@ -102,7 +117,16 @@ def scorer_at(problem: Problem, vector: Array, grid: Grid, like: Any = None) -> 
     by_item = by_item if like is None else by_item.astype(like.dtype)
     table = tabulate(problem.model_at(vector)[0], _alone(problem, slots), grid)
     by_weight, further = jax.jacfwd(lambda v: _alone(problem, v).weights(grid))(slots)
-    return Scorer(problem, slots, grid, table, by_item, by_weight.T, further.inner)
+    return Scorer(
+        problem,
+        slots,
+        grid,
+        table,
+        by_item,
+        by_weight.T,
+        further.inner,
+        jnp.asarray(problem.map.design),
+    )
 
 
 def _alone(problem: Problem, slots: Array) -> Population:

@@ -1,7 +1,8 @@
-"""Data split by group. Each group meets the table with its own weights and its own items."""
+"""Data split by group and booklet. Each part meets the table with its own weights and items."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from irtjax.model.booklets import Booklets
 from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.likelihood import Expected, Integrand, Table, expect, normalise
 from irtjax.model.shards import Shards, count_for, pieces_of
@@ -30,6 +32,10 @@ class Background(NamedTuple):
     columns: Int[np.ndarray, "group item"]
     covariates: Float[np.ndarray, "covariate person"] | None = None
 
+    @classmethod
+    def none(cls, n_items: int) -> "Background":
+        return cls([slice(None)], np.arange(n_items)[None])
+
     @property
     def sources(self) -> np.ndarray:
         """The original of every item."""
@@ -41,11 +47,35 @@ class Background(NamedTuple):
         return None if self.covariates is None else self.covariates[:, self.rows[group]]
 
 
+class Stratum(NamedTuple):
+    """The persons of a group who took the `items`, which are padded with -1. None is all."""
+
+    group: int
+    items: np.ndarray | None
+
+    def select(self, by_item: Any) -> Any:
+        """The rows of its items. Padding gets zeros, which add nothing to a likelihood."""
+        if self.items is None:
+            return by_item
+        rows = by_item[self.items]
+        rows[self.items < 0] = 0
+        return rows
+
+    def add(self, total: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+        """The reverse, into an array that has the copies too."""
+        own = (
+            columns[self.group]
+            if self.items is None
+            else columns[self.group, self.items[self.items >= 0]]
+        )
+        total[own] += rows[: len(own)]
+
+
 class Strata(NamedTuple):
-    """Shards that each hold persons of one of `groups`. They stand in for `Shards` in a fit."""
+    """Shards that each hold persons of one of the `strata`. They stand in for `Shards` in a fit."""
 
     shards: Shards
-    groups: tuple[int, ...]
+    strata: tuple[Stratum, ...]
     columns: Int[np.ndarray, "group item"]
 
     @classmethod
@@ -55,50 +85,53 @@ class Strata(NamedTuple):
         weights: np.ndarray | None,
         totals: np.ndarray,
         background: Background,
+        booklets: Booklets | None,
         collapse: Collapse,
         load: tuple[int, int],
     ) -> "Strata":
         """`totals` covers the copies too."""
-        columns = background.columns
-        used = np.zeros((columns.shape[1], totals.shape[1]), bool)
+        used = np.zeros((len(codes), totals.shape[1]), bool)
         np.logical_or.at(used, background.sources, totals > 0)
-        features = Features.of(used, complete=bool(codes.min() > MISSING))
 
-        def gather(group: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-            rows, about = background.rows[group], background.covariates_of(group)
-            own = codes[:, rows] if isinstance(rows, slice) else codes.take(rows, axis=1)
-            mass = None if weights is None else weights[rows]
+        def gather(stratum: Stratum, rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+            own = stratum.select(codes)
+            own = own[:, rows] if isinstance(rows, slice) else own.take(rows, axis=1)
+            about, mass = (
+                x if x is None else x[..., rows] for x in (background.covariates, weights)
+            )
             if about is None:
                 own, mass = collapse(own, mass)
             return own, np.ones(own.shape[1]) if mass is None else mass, about
 
-        found = [gather(group) for group in range(len(columns))]
-        n_persons = sum(len(mass) for _, mass, _ in found)
+        found = [
+            (stratum, gather(stratum, rows)) for stratum, rows in _strata(background, booklets)
+        ]
+        # One layout serves all that have as many items, so there is one compilation for them.
+        gappy = {len(own) for _, (own, *_) in found if own.min() == MISSING}
+        n_persons = sum(len(mass) for _, (_, mass, _) in found)
         most = -(-n_persons // count_for(n_persons, load))
         pieces = [
-            (group, at)
-            for group, (_, mass, _) in enumerate(found)
-            for at in pieces_of(len(mass), max(1, round(len(mass) / most)))
+            (stratum, jax.tree.map(itemgetter((..., at)), arrays))
+            for stratum, arrays in found
+            for at in pieces_of(len(arrays[1]), max(1, round(len(arrays[1]) / most)))
         ]
-        groups, sizes = zip(*((group, at.stop - at.start) for group, at in pieces), strict=True)
-        shares = _shares(totals, columns, groups)
+        strata, sizes = zip(*((stratum, len(arrays[1])) for stratum, arrays in pieces), strict=True)
+        shares = _shares(totals, background.columns, strata)
 
-        def lay_out(piece: tuple[int, slice]) -> Chunks:
-            (group, at), rows = piece, features.rows_for(*load)
-            own, mass, about = jax.tree.map(lambda each: each[..., at], found[group])
+        def lay_out(at: int) -> Chunks:
+            stratum, (own, mass, about) = pieces[at]
+            features = Features.of(stratum.select(used), complete=len(own) not in gappy)
             room = max(sizes) if 8 * mass.size > max(sizes) else 0  # one shape for most
-            return Chunks.of(own, mass, shares[columns[group]], features, rows, about, room)
+            return Chunks.of(own, mass, shares[at], features, features.rows_for(*load), about, room)
 
-        return cls(Shards(tuple(across_cores(on_host(lay_out), pieces)), sizes), groups, columns)
+        parts = across_cores(on_host(lay_out), range(len(pieces)))
+        return cls(Shards(tuple(parts), sizes), strata, background.columns)
 
     def for_items(self, columns: np.ndarray, totals: np.ndarray) -> "Strata":
         """The same persons, where other items have copies."""
-        shares, pairs = (
-            _shares(totals, columns, self.groups),
-            zip(self.shards.parts, self.groups, strict=True),
-        )
-        parts = tuple(replace(part, totals=shares[columns[group]]) for part, group in pairs)
-        return Strata(self.shards._replace(parts=parts), self.groups, columns)
+        pairs = zip(self.shards.parts, _shares(totals, columns, self.strata), strict=True)
+        parts = tuple(replace(part, totals=share) for part, share in pairs)
+        return Strata(self.shards._replace(parts=parts), self.strata, columns)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -115,50 +148,76 @@ class Strata(NamedTuple):
     def expect(self, table: Table, like: Any) -> Expected:
         table = jax.device_get(table)
 
-        def of_shard(chunks: Chunks, group: int) -> Expected:
-            return jax.tree.map(np.asarray, expect(self._own(table, group), chunks, like))
+        def of_shard(chunks: Chunks, stratum: Stratum) -> Expected:
+            return jax.tree.map(np.asarray, expect(self._own(table, stratum), chunks, like))
 
         loglik, counts = np.zeros(()), np.zeros(table.log_prob.shape)
         weights = jax.tree.map(np.zeros_like, (table.log_weights, table.further))
-        results = self.shards.run(of_shard, self.groups, thorough=True)
-        for group, part in zip(self.groups, results, strict=True):
+        results = self.shards.run(of_shard, self.strata, thorough=True)
+        for stratum, part in zip(self.strata, results, strict=True):
             loglik += part.loglik
-            counts[self.columns[group]] += part.counts
+            stratum.add(counts, part.counts, self.columns)
             for total, leaf in zip(*map(jax.tree.leaves, (weights, part[2:])), strict=True):
-                total[group] += leaf
+                total[stratum.group if total.ndim > leaf.ndim else ...] += leaf
         return Expected(loglik, counts, *weights)  # type: ignore[arg-type]
 
     def differences(self, table: Table, other: Table) -> np.ndarray:
         """Of persons' log-likelihoods under two tables: Σ w d, Σ w d² and Σ (w d)²."""
         tables = jax.device_get((table, other))
 
-        def of_shard(chunks: Chunks, group: int) -> np.ndarray:
-            return np.asarray(_differences(*(self._own(each, group) for each in tables), chunks))
+        def of_shard(chunks: Chunks, stratum: Stratum) -> np.ndarray:
+            return np.asarray(_differences(*(self._own(each, stratum) for each in tables), chunks))
 
-        return np.sum(self.shards.run(of_shard, self.groups), axis=0)
+        return np.sum(self.shards.run(of_shard, self.strata), axis=0)
 
-    def by_group(
-        self, prepare: Callable[[int], Any], function: Callable[[Any, Chunks], Any]
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each shard's group and result, a few at a time so that memory stays bounded."""
-        for first in range(0, len(self.groups), n_cores()):
-            at = slice(first, first + n_cores())
-            prepared = {group: prepare(group) for group in set(self.groups[at])}
+    def each(
+        self, prepare: Callable[[int], Any], function: Callable[[Chunks, Stratum, Any], Any]
+    ) -> Iterator[tuple[Stratum, np.ndarray]]:
+        """With what is prepared for its group. A few run at a time, so memory stays bounded."""
+        prepare = lru_cache(n_cores())(prepare)
+        for first in range(0, len(self.strata), n_cores()):
+            strata = self.strata[at := slice(first, first + n_cores())]
             some = self.shards._replace(parts=self.shards.parts[at])
-            arguments = [prepared[group] for group in self.groups[at]]
-            results = some.run(lambda chunks, own: np.asarray(function(own, chunks)), arguments)
-            yield from zip(self.groups[at], results, strict=True)
+            results = some.run(function, strata, [prepare(stratum.group) for stratum in strata])
+            yield from zip(strata, map(np.asarray, results), strict=True)
 
-    def _own(self, table: Table, group: int) -> Table:
-        log_weights, further = jax.tree.map(itemgetter(group), (table.log_weights, table.further))
-        copied = len(table.log_prob) > self.columns.shape[1]
-        log_prob = table.log_prob[self.columns[group]] if copied else table.log_prob
-        return replace(table, log_prob=log_prob, log_weights=log_weights, further=further)
+    def _own(self, table: Table, stratum: Stratum) -> Table:
+        log_prob: Any = table.log_prob
+        weights = table.log_weights, table.further
+        if table.log_weights.ndim > 1:
+            weights = jax.tree.map(itemgetter(stratum.group), weights)
+        if len(log_prob) > self.columns.shape[1]:
+            log_prob = log_prob[self.columns[stratum.group]]
+        return replace(
+            table, log_prob=stratum.select(log_prob), log_weights=weights[0], further=weights[1]
+        )
 
 
-def _shares(totals: np.ndarray, columns: np.ndarray, groups: tuple[int, ...]) -> np.ndarray:
+def _strata(background: Background, booklets: Booklets | None) -> Iterator[tuple[Stratum, Any]]:
+    """With their rows. Booklets of like lengths are padded to one."""
+    if booklets is None:
+        yield from ((Stratum(group, None), rows) for group, rows in enumerate(background.rows))
+        return
+    lengths = booklets.sets.sum(axis=1)
+    picks = [
+        np.append(np.flatnonzero(items), np.full(lengths[lengths <= 1.5 * n].max() - n, -1))
+        for items, n in zip(booklets.sets, lengths, strict=True)
+    ]
+    for group, rows in enumerate(background.rows):
+        persons, member = np.arange(len(booklets.member))[rows], booklets.member[rows]
+        for number in np.flatnonzero(np.bincount(member)):
+            yield Stratum(group, picks[number]), persons[member == number]
+
+
+def _shares(
+    totals: np.ndarray, columns: np.ndarray, strata: tuple[Stratum, ...]
+) -> list[np.ndarray]:
     """Only the sum of an item's totals over the shards matters."""
-    return totals / np.bincount(columns[list(groups)].ravel())[:, None]
+    uses = np.zeros(len(totals))
+    for stratum in strata:
+        stratum.add(uses, np.ones(len(totals)), columns)
+    shares = totals / uses.clip(1)[:, None]
+    return [stratum.select(shares[columns[stratum.group]]) for stratum in strata]
 
 
 @program

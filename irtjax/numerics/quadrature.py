@@ -67,3 +67,36 @@ class Nested(NamedTuple):
     log_widths: Float[Array | np.ndarray, " node"]
     inner_log_widths: Float[Array | np.ndarray, " inner"]
     members: Int[Array | np.ndarray, "block member"]
+
+
+class Paired(NamedTuple):
+    """A `fine` grid for the persons, and a coarse one for the items.
+
+    A long test needs fine steps because posteriors are narrow, while each item's curves stay as
+    smooth as ever. So their sum is taken at the coarse `nodes`, and `spread` interpolates it.
+    """
+
+    nodes: Float[Array | np.ndarray, "coarse 1"]
+    log_widths: Float[Array | np.ndarray, " coarse"]
+    fine: Grid
+    spread: Float[Array | np.ndarray, "node coarse"]
+
+    @classmethod
+    def of(cls, fine: Grid, count: int, shift: float = 0.0) -> "Paired":
+        theta, order = np.asarray(fine.nodes[:, 0]), 12
+        centre = np.median(theta)
+        width = 1.5 * np.subtract(*np.quantile(theta, [0.75, 0.25])) / 1.35
+        u = np.arcsinh((theta - centre) / width)
+        margin = 2 * (u[-1] - u[0]) / count
+        stretch = Stretch(centre, width, u[0] - margin, u[-1] + margin)
+        coarse, spread = stretch.grid(count, shift), np.zeros((len(theta), count))
+        nodes = np.asarray(coarse.nodes[:, 0])
+        window = (np.searchsorted(nodes, theta) - order // 2).clip(0, count - order)[
+            :, None
+        ] + np.arange(order)
+        # Lagrange's polynomials in θ, which keep straight lines exact.
+        near, others = nodes[window], ~np.eye(order, dtype=bool)
+        tops, bottoms = (theta[:, None] - near)[:, None], near[..., None] - near[:, None]
+        weights = (np.where(others, tops, 1) / np.where(others, bottoms, 1)).prod(axis=2)
+        np.put_along_axis(spread, window, weights, axis=1)
+        return cls(coarse.nodes, coarse.log_widths, fine, spread)

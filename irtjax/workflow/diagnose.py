@@ -16,7 +16,7 @@ from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.persons import Persons
 from irtjax.model.population import STANDARD, Population
-from irtjax.numerics.quadrature import Stretch
+from irtjax.numerics.quadrature import Grid, Stretch
 from irtjax.workflow.setup import Setup, lopsided, undetermined
 from irtjax.workflow.specify import category_labels, centred_scores
 
@@ -45,7 +45,7 @@ def statuses(
 
 def along_one_line(solution: Solution) -> tuple[Population, Table]:
     """The pooled population and the table; in several dimensions, along their diagonal."""
-    population, grid = solution.population.pooled(), solution.grid
+    population, grid = solution.population.pooled(), Grid(*solution.grid[:2])
     if population.n_dimensions > 1:
         population, grid = STANDARD, Stretch(0, 2.5, -1.75, 1.75).grid(NODE_COUNTS[0])
     return population, jax.tree.map(np.asarray, tabulate(solution.items, population, grid))

@@ -27,9 +27,9 @@ def take_structure(
     families: list[Family], unused: Sequence[Name] = ()
 ) -> tuple[list[Family], Componential | None]:
     """Families are static, so their table leaves them here and returns as traced constants."""
-    members = [
-        i for i, f in enumerate(families) if isinstance(f, OperationFamily) and f.componential
-    ]
+    distinct = {id(family): family for family in families}
+    wanted = {at for at, f in distinct.items() if isinstance(f, OperationFamily) and f.componential}
+    members = [i for i, family in enumerate(families) if id(family) in wanted]
     if not members:
         return families, None
     given = families[members[0]]

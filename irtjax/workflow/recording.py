@@ -43,7 +43,7 @@ def record_of(
         n_persons=n_persons,
         n_missing=data.n_missing,
         n_passes=solution.n_passes,
-        n_nodes=len(solution.grid.nodes),
+        n_nodes=len(getattr(solution.grid, "fine", solution.grid).nodes),
         integration_error=float(solution.integration_error),
         notes=tuple(notes),
     )

@@ -28,8 +28,10 @@ def choose_families(
     if isinstance(model, Mapping):
         given = by_position(model, names, "model=")
         wanted = [given.get(position, "auto") for position in range(len(names))]
+    elif _is_auto(model):
+        wanted = ["auto"] * len(names)
     else:
-        wanted = ["auto" if _is_auto(model) else as_family(model)] * len(names)
+        return [as_family(model)] * len(names)
     families, unclear = [], []
     for position, (choice, item) in enumerate(zip(wanted, items, strict=True)):
         if not _is_auto(choice):

@@ -1,0 +1,53 @@
+"""Finding the sets of items that persons were given. This runs on the host."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irtjax.model.chunks import MISSING
+from irtjax.model.collapse import gap_bits
+
+_FEWEST_CELLS = 2**19  # below which another compilation costs more than the gaps
+_SAMPLE, _MOST_BOOKLETS = 2048, 64
+_ALIKE, _WORTHWHILE = 0.7, 0.6  # the overlap within a booklet, and the share of cells left
+
+
+class Booklets(NamedTuple):
+    """Every response of a person is to the `[booklet, item]` set that they are a `member` of."""
+
+    sets: np.ndarray
+    member: np.ndarray
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> "Booklets | None":
+        """None unless they leave out much. Persons who fit none get one with all the items."""
+        n_items, n_persons = codes.shape
+        if codes.size < _FEWEST_CELLS or n_persons < 2 * _SAMPLE:
+            return None
+        rows = (np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_persons).astype(int)
+        seen = codes[:, np.sort(rows)].T != MISSING
+        if seen.mean() > _WORTHWHILE:
+            return None
+        sets = np.array([*sorted(_clusters(seen), key=np.sum), np.ones(n_items, bool)])
+        answered, member = ~gap_bits(codes), np.empty(n_persons, np.int8)
+        for number in reversed(range(len(sets))):
+            outside = np.packbits(~sets[number], bitorder="little")
+            at = np.flatnonzero(outside)
+            member[~(answered[at] & outside[at, None]).any(axis=0)] = number
+        cells = np.bincount(member, minlength=len(sets)) @ sets.sum(axis=1)
+        return cls(sets, member) if cells < _WORTHWHILE * codes.size else None
+
+
+def _clusters(seen: np.ndarray) -> list[np.ndarray]:
+    """Around the persons with the most responses. Omissions make some others' sets smaller."""
+    sizes, sets, numbers = seen.sum(axis=1), list[np.ndarray](), seen.astype(np.float32)
+    left = sizes > 0
+    for _ in range(2 * _MOST_BOOKLETS):
+        if not left.any() or len(sets) == _MOST_BOOKLETS:
+            break
+        seed = (sizes * left).argmax()
+        alike = left & (numbers @ numbers[seed] >= _ALIKE * sizes[seed])
+        items = seen[alike].any(axis=0)
+        sets += [items] * int(alike.sum() > 2)
+        left &= ~alike
+    return sets
