@@ -46,6 +46,7 @@ from .workflow.model_fit import model_fit as model_fit
 from .workflow.posterior import Posterior as Posterior
 from .workflow.prediction import predict as predict
 from .workflow.profiles import profile as profile
+from .workflow.ranking import rank as rank
 from .workflow.recovery import Recovery as Recovery
 from .workflow.recovery import recovery as recovery
 from .workflow.rescaling import rescale as rescale

@@ -43,7 +43,7 @@ def test_the_demo_prints_what_the_readme_shows(beside_examples, monkeypatch):
     command = re.search(r"/irtjax (fit .*)", (ROOT / "Makefile").read_text())[1]
     printed = CliRunner().invoke(main, shlex.split(command)).stdout
     shown = blocks(PAGES[0], "text")[0]
-    assert re.sub(r"\d+ passes", "", printed) == re.sub(r"\d+ passes", "", shown)
+    assert re.sub(r"\d+ passes|\(.*\)", "", printed) == re.sub(r"\d+ passes|\(.*\)", "", shown)
 
 
 def test_every_public_name_has_a_docstring():

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from irtjax.model import listed
 from irtjax.model.chunks import MISSING, Chunks
 from irtjax.model.items import Block, Items
 from irtjax.model.likelihood import Table, joint_terms, normalise
-from irtjax.model.shards import Shards
+from irtjax.model.strata import Strata
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import matmul, program
 from irtjax.numerics.significance import ratio
@@ -53,10 +54,18 @@ class Squares(NamedTuple):
         return found
 
 
-def posterior_counts(table: Table, data: Shards) -> np.ndarray:
+def posterior_counts(table: Table, data: Strata) -> np.ndarray:
     """`[item, category, node]`."""
-    like = np.zeros((), np.float32 if data.is_large else float)
-    return np.asarray(data.total(lambda chunks: _posterior_counts(table, chunks, like)))
+    like, counts = (
+        np.zeros((), np.float32 if data.is_large else float),
+        np.zeros(table.log_prob.shape),
+    )
+    parts = data.shards.run(
+        lambda x, own: _posterior_counts(data.table_of(table, own), x, like), data.strata
+    )
+    for stratum, part in zip(data.strata, parts, strict=True):
+        stratum.add(counts, np.asarray(part), data.columns)
+    return counts
 
 
 @program
@@ -67,6 +76,9 @@ def _posterior_counts(table: Table, data: Chunks, like: Array) -> Array:
 
     def chunk(codes: Array, weights: Array) -> Array:
         posterior, _ = normalise(terms.at_nodes(data.features, codes, table.theta))
+        if data.features.listed:
+            mass = (posterior * weights.astype(like.dtype)).T
+            return listed.sum_by_cell(terms.choices, codes, mass)[1:]
         chosen = jax.nn.one_hot(codes, width, dtype=like.dtype, axis=1).reshape(n_items * width, -1)
         return matmul(chosen, (posterior * weights.astype(like.dtype)).T)
 

@@ -4,15 +4,15 @@ from operator import add
 
 import numpy as np
 
-from irtjax.model.score_cells import ScoreCells
+from irtjax.model.score_cells import ScoreCells, count_by_stratum
+from irtjax.model.stores import Codes
 from irtjax.numerics.convolution import Spectrum, reach, real_product
-from irtjax.numerics.counting import cross_tabulate
 
 _VALUES = 2**21  # cells x items x categories at a time
 
 
 def s_x2(
-    codes: np.ndarray,
+    codes: Codes,
     weights: np.ndarray | None,
     probabilities: np.ndarray,
     node_weights: np.ndarray,
@@ -30,7 +30,7 @@ def s_x2(
     # Extreme scores settle every response, so they get a last row that is not used.
     size, inner = score.max() + 1, (cells.score > lowest) & (cells.score < highest) & (counts > 0)
     rows, row = np.unique(np.where(inner, block * size + score, 2**62), return_inverse=True)
-    observed = cross_tabulate(codes, mask.shape[1], [weights], row[cells.member])[0]
+    observed = count_by_stratum(codes, mask.shape[1], [weights], row[cells.member])[0]
     expected = np.zeros((len(rows), *mask.shape))
     for part in np.array_split(np.flatnonzero(inner), inner.sum() * mask.size // _VALUES + 1):
         if len(part):

@@ -11,6 +11,7 @@ from irtjax.cli.forms import MODELS, form_options, in_form, take_form
 from irtjax.cli.options import (
     INPUT,
     coding_options,
+    device_option,
     key_option,
     listed,
     pairs,
@@ -99,7 +100,11 @@ def calibration_options(about_models: str) -> Callable[[Any], Any]:
         click.option(
             "--max-iter", default=1000, show_default=True, help="The most passes over the data."
         ),
+        click.option(
+            "--checkpoint", metavar="FILE", help="Keep the fit's place there, and go on from it."
+        ),
         progress_option,
+        device_option,
     )
 
 
@@ -114,7 +119,7 @@ class Calibration:
         )
         self.settings = settings = {
             name: options.pop(name)
-            for name in ("method", "equal", "optimizer", "max_iter", "progress")
+            for name in ("method", "equal", "optimizer", "max_iter", "progress", "checkpoint")
         }
         settings |= {name: options.pop(name) for name in ("design", "steps", "correct_bias")}
         for name in (

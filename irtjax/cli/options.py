@@ -98,6 +98,29 @@ progress_option = click.option(
 )
 
 
+def _use_device(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    if name is None:
+        return
+    import jax
+
+    jax.config.update("jax_platforms", {"gpu": "cuda"}.get(name, name))
+    try:
+        jax.devices()
+    except (RuntimeError, AssertionError):
+        raise click.BadParameter(
+            "JAX finds no GPU. With an NVIDIA one, install irtjax[cuda]."
+        ) from None
+
+
+device_option = click.option(
+    "--device",
+    type=click.Choice(["cpu", "gpu"], case_sensitive=False),
+    callback=_use_device,
+    expose_value=False,
+    help="By default a GPU, if JAX finds one.",
+)
+
+
 def as_numbers(texts: list[str] | None, flag: str, kind: type = float) -> list[Any] | None:
     try:
         return texts and list(map(kind, texts))

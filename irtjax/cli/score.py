@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import INPUT, METHODS, conditioning_options, listed, reading_options
+from irtjax.cli.options import (
+    INPUT,
+    METHODS,
+    conditioning_options,
+    device_option,
+    listed,
+    reading_options,
+)
 from irtjax.cli.running import command, deliver, protect
 
 
@@ -15,8 +22,10 @@ from irtjax.cli.running import command, deliver, protect
 @click.argument("file", type=INPUT)
 @click.option("--method", type=METHODS, help="By default eap, or wle for a bank from cml or jml.")
 @listed("--scale", "MEAN,SD", "A reporting scale, such as 500,100. It adds percentile ranks.")
+@click.option("--ranks", is_flag=True, help="Add each person's rank, with a 95% interval.")
 @conditioning_options
 @reading_options
+@device_option
 @click.option(
     "--unseen",
     type=click.Choice(["refuse", "missing"]),
@@ -33,8 +42,8 @@ def score(model: Path, file: Path, out: Path | None, **options: Any) -> None:
     protect([model, file], [out] if out else [])
     bank, count, seed = irtjax.load(model), options.pop("plausible_values"), options.pop("seed")
     settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}
-    data = bank.responses(file, **options)
-    table = bank.score(data, **settings)
+    ranks, data = options.pop("ranks"), bank.responses(file, **options)
+    table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
     if count:
         values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])
         table = table.assign(**{name: column.to_numpy() for name, column in values.items()})

@@ -1,12 +1,14 @@
 """The item columns of a table as small integers, before their codes are given any meaning."""
 
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from irtjax.data.labels import Label, Name, label
 from irtjax.model.chunks import MISSING
+from irtjax.model.stores import Codes, Sparse, Store, blocks, mapped
 
 MOST_CODES = 120
 
@@ -24,7 +26,7 @@ class Cells(NamedTuple):
     """`indices[item, person]` points into the column's values; `counts[item, value]` tallies it."""
 
     columns: list[Column]
-    indices: np.ndarray
+    indices: Any
     counts: np.ndarray
 
     @classmethod
@@ -52,7 +54,9 @@ class Cells(NamedTuple):
         if positions == list(range(len(self.columns))):
             return self
         columns = [self.columns[position] for position in positions]
-        return Cells(columns, self.indices[positions], self.counts[positions])
+        places = np.full(len(self.columns), -1)
+        places[positions] = range(len(positions))
+        return Cells(columns, moved(self.indices, places, len(positions)), self.counts[positions])
 
     def seen(self, position: int) -> dict[Label, int]:
         """How often each code occurs in a column."""
@@ -64,10 +68,19 @@ class Cells(NamedTuple):
         return found
 
 
-def tally(
-    codes: np.ndarray, size: int, weights: np.ndarray | None = None, first: int = 0
-) -> np.ndarray:
+def tally(codes: Codes, size: int, weights: np.ndarray | None = None, first: int = 0) -> np.ndarray:
     """The count of each of `size` codes from `first` on, for `[item, person]` integers."""
+    if isinstance(codes, Sparse):
+        (items, given), n_items = codes.entries, len(codes)
+        each = None if weights is None else weights.repeat(codes.lengths)
+        counts = np.bincount(items * size + (given - first), each, n_items * size).reshape(-1, size)
+        if first <= MISSING:
+            everyone = codes.shape[1] if weights is None else weights.sum()
+            counts[:, MISSING - first] = (everyone - counts.sum(axis=1)).clip(0)
+        return counts
+    if isinstance(codes, Store):
+        parts = ((block, None if weights is None else weights[at]) for at, block in blocks(codes))
+        return reduce(np.add, (tally(block, size, each, first) for block, each in parts))
     if weights is None and size <= 16:
         wanted = range(first, first + size)
         if codes.shape[1] < 4096:
@@ -79,16 +92,42 @@ def tally(
     return np.stack([np.bincount(row.view(np.uint8), weights, 256)[bins] for row in codes])
 
 
-def remap(codes: np.ndarray, table: np.ndarray, occurs: np.ndarray, first: int = 0) -> np.ndarray:
+def remap(codes: Codes, table: np.ndarray, occurs: np.ndarray, first: int = 0) -> Any:
     """`table[item, code - first]` for each code; codes that the table lacks stay as they are.
 
     One comparison for each code that changes is several times faster than indexing.
     """
     change = np.where(occurs, table - np.arange(first, first + table.shape[1]), 0).astype(np.int8)
-    result = codes
-    for code in np.flatnonzero(change.any(axis=0)).tolist():
-        result = result + (codes == first + code).view(np.int8) * change[:, code, None]
-    return result
+    if isinstance(codes, Sparse) and change.any():
+        items, given = codes.entries
+        return codes.with_entries(items, given + change[items, given - first], len(codes))
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        result = block
+        for code in np.flatnonzero(change.any(axis=0)).tolist():
+            result = result + (block == first + code).view(np.int8) * change[:, code, None]
+        return result
+
+    return mapped(of_block, codes) if change.any() else codes
+
+
+def moved(codes: Codes, places: np.ndarray, n_items: int) -> Any:
+    """With each item in its place, or left out at -1. Other places have no responses."""
+    if isinstance(codes, Sparse):
+        items, given = codes.entries
+        items = places.astype(items.dtype)[items]
+        return codes.with_entries(
+            items.clip(0), np.where(items < 0, np.int8(MISSING), given), n_items
+        )
+    sources = np.full(n_items, -1)
+    sources[places[places >= 0]] = np.flatnonzero(places >= 0)
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        result = block[sources]
+        result[sources < 0] = MISSING
+        return result
+
+    return mapped(of_block, codes)
 
 
 def _small_integers(array: np.ndarray) -> tuple[np.ndarray, list[Label | None]] | None:

@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 
 from irtjax.data.background import Columns
-from irtjax.data.cells import Cells, remap, tally
+from irtjax.data.cells import Cells, moved, remap, tally
 from irtjax.data.labels import Label, Name
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
+from irtjax.model.stores import Codes, mapped
 
 # Listed by the user; numbers that were recoded or sit beside reversed ones; other numbers; text.
 Order = Literal["declared", "scored", "numeric", "none"]
@@ -58,7 +59,7 @@ class Codebook:
 
     def encode(
         self, cells: Cells, positions: list[int], counts: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Codes, np.ndarray]:
         """`[item, person]` codes of all items, and their tally, from the cells at `positions`."""
         special: dict[Any, int] = {
             None: MISSING,
@@ -74,10 +75,9 @@ class Codebook:
             table[row, : len(places)] = [place or 0 for place in places]
         codes = remap(cells.indices, table, cells.counts > 0)
         if positions != list(range(len(self.items))):
-            codes, given = np.full((len(self.items), codes.shape[1]), MISSING, np.int8), codes
-            codes[positions] = given
+            codes = moved(codes, np.array(positions), len(self.items))
         if self.not_reached:
-            codes = _drop_trailing(codes)
+            codes = mapped(_drop_trailing, codes)
         if self.not_reached or counts is not None:
             return codes, tally(codes, self.width - OMITTED, counts, OMITTED)
         totals = np.zeros((len(self.items), self.width - OMITTED), int)

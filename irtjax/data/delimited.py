@@ -16,6 +16,7 @@ from charset_normalizer import from_bytes
 from irtjax.errors import InputError, listing
 
 _HEAD_LINES = 200
+_FILLED = re.compile(r"\S")
 # Spreadsheets run a cell that starts so, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -23,7 +24,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 def read_delimited(path: str | PathLike[str], header: bool | None = None) -> pd.DataFrame:
     """A frame of categorical text. Without a header, its columns are numbered from 0."""
     text = _text(path)
-    lines = list(islice(io.StringIO(text[:2_000_000]), _HEAD_LINES))
+    lines = list(islice(io.StringIO(text[:2_000_000], newline=""), _HEAD_LINES))
     try:
         sample = "".join([line for line in lines if re.search("[,;\t]", line)][:50])
         separator = csv.Sniffer().sniff(sample, delimiters=",;\t").delimiter
@@ -81,8 +82,8 @@ def _text(path: str | PathLike[str]) -> str:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    text = io.StringIO(str(decoded or ""), newline=None).read().lstrip("\ufeff")
-    if not text.strip() or "\0" in text:
+    text = str(decoded or "").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace() or "\0" in text:
         raise InputError(f"{path} is empty, or is not a text file. Save the table as CSV.")
     return text
 
@@ -136,11 +137,11 @@ def _parse(path: object, text: str, skipped: int, separator: str, width: int) ->
             ragged.append(row)
         return "skip"
 
-    if not text[skipped:].strip():
+    if not _FILLED.search(text, skipped):
         raise InputError(f"{path} has a header but no rows.")
     names = [str(number) for number in range(width)]
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(text[skipped:].encode()),
+        pa.BufferReader(pa.py_buffer(text.encode())[len(text[:skipped].encode()) :]),
         pyarrow.csv.ReadOptions(column_names=names, block_size=2**23),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_ragged

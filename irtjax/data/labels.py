@@ -28,8 +28,9 @@ class Word(str):
 Label = int | float | Word
 Name = str | int
 
+BLANKS = frozenset(("", "na", "nan", "n/a", "#n/a", "<na>", "null"))
 _SPELLED: dict[str, int | None] = {
-    **dict.fromkeys(("", "na", "nan", "n/a", "#n/a", "<na>", "null")),
+    **dict.fromkeys(BLANKS),
     "false": 0,
     "true": 1,
 }

@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from irtjax.data.labels import Name, as_list, label, positions
-from irtjax.data.sources import as_ids, as_text, column_or_values, find_column
+from irtjax.data.frames import CellFrame
+from irtjax.data.labels import Name, as_list, positions
+from irtjax.data.sources import as_ids, column_or_values, find_column, numbered
+from irtjax.data.triplets import frame_of_triplets, labelled
 from irtjax.errors import InputError, listing, unknown
 
-_MOST_CELLS = 500_000_000  # persons x items
 _RESPONSE_NAMES = ("resp", "response")
 
 
 class Widened(NamedTuple):
     """`frame` is indexed by person, `facets` by item, and `by_person` follows the frame's rows."""
 
-    frame: pd.DataFrame
+    frame: CellFrame
     facets: pd.DataFrame | None
     by_person: dict[str, Any]
 
@@ -56,52 +57,53 @@ def widen(
     facet_names = [find_column(frame, name, "facets=") for name in as_list(facets)]
     taken = {id_name, *facet_names, *(name for _, name in own.values())}
     rest = [name for name in frame.columns if name not in taken]
-    rows, names, responses = _stacked(frame, rest, items, bool(facet_names), from_file)
+    person, people = numbered(ids, from_file)
+    rows, item, titles, responses = _stacked(frame, rest, items, bool(facet_names), from_file)
+    levels = {"item": (item, titles)}
+    for name in facet_names:
+        codes, names = numbered(frame[name], from_file)
+        levels[str(name)] = codes[rows], names
 
-    parts = {"item": names} | {str(n): as_text(frame[n], from_file).iloc[rows] for n in facet_names}
-    levels = pd.DataFrame({name: np.asarray(values, object) for name, values in parts.items()})
-    person, people = pd.factorize(as_text(ids, from_file))
-    for name, absent in ((id_name or "id", person[rows] < 0), *levels.isna().items()):
-        if (absent := np.asarray(absent) & responses.notna().to_numpy()).any():
-            raise InputError(f"Row {rows[absent.argmax()] + 1} has a response but no {name}.")
-    whole = (person[rows] >= 0) & levels.notna().all(axis=1).to_numpy()
-    rows, levels, responses = rows[whole], levels[whole], responses[whole]
-    item, table = (
-        levels.groupby(list(levels), sort=False).ngroup().to_numpy(),
-        levels.drop_duplicates(),
-    )
-    titles = table["item"] if not facet_names else table.astype(str).agg("_".join, axis=1)
-    if len(people) * len(titles) > _MOST_CELLS:
-        raise InputError(
-            f"{len(people):,} persons by {len(titles):,} items is over {_MOST_CELLS:,} cells."
+    by_row, whole = person[rows], np.ones(len(item), bool)
+    for name, (codes, _) in ((id_name or "id", (by_row, people)), *levels.items()):
+        if (absent := codes < 0).any():
+            if (given := labelled(responses[absent])[0] >= 0).any():
+                row = np.arange(len(frame))[rows][absent][given.argmax()]
+                raise InputError(f"Row {row + 1} has a response but no {name}.")
+            whole &= ~absent
+    kept = slice(None) if whole.all() else whole
+    item, table = item[kept], None
+    if facet_names:
+        joint = pd.DataFrame({name: codes[kept] for name, (codes, _) in levels.items()})
+        item, first = (
+            joint.groupby(list(joint), sort=False).ngroup().to_numpy(),
+            joint.drop_duplicates(),
+        )
+        table = pd.DataFrame({n: names[first[n]] for n, (_, names) in levels.items()}).astype(str)
+        titles = pd.Index(table.agg("_".join, axis=1))
+        table = table.set_axis(list(titles))
+
+    def repeated(who: Any, what: Name) -> InputError:
+        return InputError(
+            f"Person {who} has more than one row for item {what}. To keep one, pass "
+            "duplicates='first' or 'last'. If a column such as the rater tells them apart, name it "
+            "in facets=."
         )
 
-    codes, values = pd.factorize(responses)
-    given = np.flatnonzero(codes >= 0)
-    cells = pd.Index(person[rows[given]].astype(np.int64) * len(titles) + item[given])
-    repeated = cells.duplicated(duplicates or "first")
-    if repeated.any() and duplicates is None:
-        who, what = divmod(cells[repeated][0], len(titles))
-        raise InputError(
-            f"Person {people[who]} has more than one row for item {titles.iloc[what]}. To keep "
-            "one, pass duplicates='first' or 'last'. If a column such as the rater tells them "
-            "apart, name it in facets=."
-        )
-    numeric = all(isinstance(value, int | float) for value in values)
-    wide = np.full(len(people) * len(titles), np.nan, np.float64 if numeric else object)
-    wide[cells[~repeated]] = np.asarray(values, wide.dtype)[codes[given[~repeated]]]
     index = as_ids(pd.Series(people, name=id_name), from_file=False)
     return Widened(
-        pd.DataFrame(wide.reshape(len(people), -1), index, list(titles), copy=False),
-        table.set_axis(list(titles)).astype(str) if facet_names else None,
+        frame_of_triplets(
+            by_row[kept], item, responses.iloc[kept], index, titles.tolist(), duplicates, repeated
+        ),
+        table,
         {name: _one_each(values, person, people, name) for name, (values, _) in own.items()},
     )
 
 
 def _stacked(
     frame: pd.DataFrame, rest: list[Name], items: Any, has_facets: bool, from_file: bool
-) -> tuple[np.ndarray, pd.Series, pd.Series]:
-    """For each response: its row, its item and its code."""
+) -> tuple[Any, np.ndarray, pd.Index, pd.Series]:
+    """For each response: its row, its item among the names that follow, and its code."""
     folded = {str(name).lower(): name for name in rest}
     answer = next((folded[name] for name in _RESPONSE_NAMES if name in folded), None)
     if has_facets and answer is None and "item" not in folded:
@@ -110,12 +112,9 @@ def _stacked(
             if items is None
             else [find_column(frame[rest], n, "items=") for n in as_list(items)]
         )
-        codes = pd.concat([_labelled(frame[name]) for name in columns])
-        return (
-            np.tile(np.arange(len(frame)), len(columns)),
-            pd.Series(columns).repeat(len(frame)),
-            codes,
-        )
+        rows, item = np.tile(np.arange(len(frame)), len(columns)), np.arange(len(columns))
+        codes = pd.concat([frame[name].astype(object) for name in columns])
+        return rows, item.repeat(len(frame)), pd.Index(columns), codes
     named = [folded.get("item"), answer]
     unnamed = [name for name in rest if name not in named]
     if None in named and len(unnamed) != named.count(None):
@@ -123,24 +122,22 @@ def _stacked(
             f"Long data need the columns id, item and resp, or just those three in that order. "
             f"Besides the ID, these have {listing(rest)}."
         )
-    item, answer = (unnamed.pop(0) if name is None else name for name in named)
-    names, rows = as_text(frame[item], from_file), np.arange(len(frame))
-    if items is not None:
-        known = names.dropna().unique()
-        rows = rows[names.isin(known[positions(as_list(items), known, "items=")])]
-    return rows, names.iloc[rows], _labelled(frame[answer]).iloc[rows]
-
-
-def _labelled(column: pd.Series) -> pd.Series:
-    index, values = pd.factorize(column)
-    return pd.Series(np.array([*map(label, values.tolist()), None], object)[index], dtype=object)
+    title, answer = (unnamed.pop(0) if name is None else name for name in named)
+    codes, names = numbered(frame[title], from_file)
+    if items is None:
+        return slice(None), codes, names, frame[answer]
+    wanted = np.unique(positions(as_list(items), names, "items="))
+    rows = np.flatnonzero(np.isin(codes, wanted))
+    return rows, np.searchsorted(wanted, codes[rows]), names[wanted], frame[answer].iloc[rows]
 
 
 def _one_each(values: pd.Series, person: np.ndarray, people: pd.Index, option: str) -> pd.Series:
-    by_person = _labelled(values)[person >= 0].groupby(person[person >= 0])
-    if (varies := by_person.nunique() > 1).any():
+    """From a row of each person that has a value, if any does."""
+    codes, chosen = labelled(values)[0], np.empty(len(people), np.intp)
+    for rows in map(np.flatnonzero, (person >= 0, (person >= 0) & (codes >= 0))):
+        chosen[person[rows]] = rows
+    if (varies := codes[rows] != codes[chosen][person[rows]]).any():
         role, _, name = option.partition(" ")
-        raise InputError(
-            f"{name or role + '='} differs between the rows of person {people[varies.argmax()]}."
-        )
-    return values[person >= 0].iloc[np.unique(person[person >= 0], return_index=True)[1]]
+        who = people[person[rows[varies.argmax()]]]
+        raise InputError(f"{name or role + '='} differs between the rows of person {who}.")
+    return values.iloc[chosen]

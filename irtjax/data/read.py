@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.data.cells import Cells, Column, tally
+from irtjax.data.cells import Cells, Column, remap, tally
 from irtjax.data.codebook import Codebook
 from irtjax.data.judge import judge
 from irtjax.data.keys import read_key
 from irtjax.data.labels import Label, labels
 from irtjax.data.responses import Responses
+from irtjax.data.shares import among_all, cells_of_all
 from irtjax.data.table import Layout, Table
 from irtjax.errors import InputError, listing
 from irtjax.model.model import OMITTED
+from irtjax.numerics.processes import together
 
 
 def read(
@@ -39,11 +41,13 @@ def read(
     layout: str | None = None,
     facets: Any = None,
     duplicates: str | None = None,
+    distributed: bool = False,
 ) -> Responses:
     """Read and check responses, with a row for each person or for each response.
 
     Args:
-        source: The path of a CSV or TSV file, a DataFrame, or an array.
+        source: The path of a CSV, TSV, Parquet or .npy file, a DataFrame, an array, or a scipy
+            sparse array whose stored entries are the responses.
         items: The item columns; by default all others. For an array, their positions or names.
         id: The column of person IDs, or the IDs. By default, a column of distinct values.
         counts: The column that says how many persons gave each row's pattern, or the counts.
@@ -62,6 +66,8 @@ def read(
         layout: `wide` or `long`. Columns called `item` and `resp` show a long one.
         facets: Columns such as the rater, by which a person has several rows.
         duplicates: Keep the `first` or `last` of long rows for one person and item.
+        distributed: `source` is this process's share of the persons, and every process of
+            `jax.distributed` makes the same call. A fit of the result is to all the shares.
 
     Raises:
         InputError: With the cause and the remedy, for anything that cannot be read safely.
@@ -70,19 +76,34 @@ def read(
         items, id, counts, group, header, layout, facets, duplicates, covariates, weights, cluster
     )
     if isinstance(source, Responses):
-        coding = key, missing, omitted, categories, reverse, recode, not_reached or None
+        coding = (
+            key,
+            missing,
+            omitted,
+            categories,
+            reverse,
+            recode,
+            not_reached or distributed or None,
+        )
         _refuse_second_reading((*where, *coding))
         return source
     missing, omitted = _no_answer_codes(missing, omitted)
     if not isinstance(not_reached, bool | np.bool_) or (not_reached and not omitted):
         raise InputError("not_reached=True needs omitted=, the code whose trailing run is missing.")
-    table = Table(source, where)
+    table = together(lambda: Table(source, where)) if distributed else Table(source, where)
     if key is None and isinstance(source, pd.DataFrame) and "key" in source.attrs:
         key = {
             name: right for name, right in source.attrs["key"].items() if name in table.names
         } or None
     keys = {} if key is None else read_key(key, table.names, table.unused)
-    judged = judge(table.cells, missing + omitted, keys, categories, reverse, recode)
+    judged = judge(
+        cells_of_all(table.cells) if distributed else table.cells,
+        missing + omitted,
+        keys,
+        categories,
+        reverse,
+        recode,
+    )
     codebook = Codebook(
         table.names, judged, missing, omitted, bool(not_reached), table.id_name, table.columns
     )
@@ -94,7 +115,8 @@ def read(
         table.facets,
         table.persons,
     )
-    return Responses(*encoded, codebook, table.ids, table.counts, *about)
+    data = Responses(*encoded, codebook, table.ids, table.counts, *about)
+    return among_all(data) if distributed else data
 
 
 def read_with(
@@ -151,14 +173,15 @@ def _no_answer_codes(missing: Any, omitted: Any) -> tuple[tuple[Label, ...], tup
 def _as_written(data: Responses, codebook: Codebook) -> Cells:
     """Responses that were read by another codebook, back in the codes of their source."""
     omitted, known, columns = next(iter(codebook.omitted), None), codebook.positions(), []
+    width = data.codebook.width
     for name, item in zip(data.items, data.codebook.items, strict=True):
         theirs = codebook.items[known[str(name)]].lookup if str(name) in known else {}
-        written: list[Label | None] = [omitted, None]
+        written: list[Label | None] = []
         for codes, shown in zip(item.written(), item.labels, strict=True):
             if len({theirs[code] for code in codes if code in theirs}) > 1:
                 raise InputError(f"recode= merged codes of {name} that the bank keeps apart.")
             written.append(next((code for code in codes if code in theirs), shown))
-        columns.append(Column(name, written))
-    return Cells(
-        columns, data.by_item - OMITTED, tally(data.by_item, data.tally.shape[1], first=OMITTED)
-    )
+        columns.append(Column(name, [*written, *[None] * (width - len(written)), omitted]))
+    to_the_end = np.full((len(columns), 1), width)
+    indices = remap(data.stored, to_the_end, to_the_end > 0, OMITTED)
+    return Cells(columns, indices, tally(indices, width + 1))

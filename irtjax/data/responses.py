@@ -14,6 +14,7 @@ from irtjax.data.sources import as_groups
 from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
+from irtjax.model.stores import Codes, dense
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,9 +30,10 @@ class Responses:
         groups: Each row's group, or None.
         facets: For long data with facets, what each item is made of.
         persons: Any `covariates`, sampling `weights` and `clusters`.
+        elsewhere: For distributed data, the persons in other processes. `tally` includes them.
     """
 
-    by_item: np.ndarray
+    stored: Codes
     tally: np.ndarray
     codebook: Codebook
     ids: pd.Index
@@ -41,9 +43,16 @@ class Responses:
     groups: pd.Categorical | None = None
     facets: pd.DataFrame | None = None
     persons: Persons = Persons()
+    elsewhere: float | None = None
 
     def __post_init__(self) -> None:
-        self.by_item.flags.writeable = False
+        if isinstance(self.stored, np.ndarray):
+            self.stored.flags.writeable = False
+
+    @property
+    def by_item(self) -> np.ndarray:
+        """`codes` with a row for each item. Sparse and streamed data build it on request."""
+        return dense(self.stored)
 
     @property
     def codes(self) -> np.ndarray:
@@ -60,7 +69,8 @@ class Responses:
 
     @property
     def n_persons(self) -> int:
-        return len(self.ids) if self.counts is None else round(self.counts.sum())
+        own = len(self.ids) if self.counts is None else self.counts.sum()
+        return round(own + (self.elsewhere or 0))
 
     @property
     def n_missing(self) -> int:
@@ -77,19 +87,28 @@ class Responses:
 
     def take(self, rows: np.ndarray) -> "Responses":
         """The persons at these positions."""
+        rows = np.arange(len(self))[rows]
         codes, counts = (
-            self.by_item.take(rows, axis=1),
+            self.stored.take(rows, axis=1),
             None if self.counts is None else self.counts[rows],
         )
         return replace(
             self,
-            by_item=codes,
+            stored=codes,
+            elsewhere=None,
             tally=tally(codes, self.tally.shape[1], counts, OMITTED),
             ids=self.ids[rows],
             counts=counts,
             groups=None if self.groups is None else self.groups[rows].remove_unused_categories(),
             persons=self.persons.take(rows),
         )
+
+    def own_share(self) -> "Responses":
+        """The persons in this process."""
+        if self.elsewhere is None:
+            return self
+        own = tally(self.stored, self.tally.shape[1], self.counts, OMITTED)
+        return replace(self, tally=own, elsewhere=None)
 
     def __len__(self) -> int:
         return len(self.ids)

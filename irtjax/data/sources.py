@@ -1,26 +1,27 @@
 """A path, frame or array as one frame, and its columns that are not items."""
 
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from irtjax.data.delimited import read_delimited, unescape
-from irtjax.data.labels import Name, label
+from irtjax.data.frames import MappedFrame, ParquetFrame
+from irtjax.data.labels import BLANKS, Name, label
+from irtjax.data.triplets import frame_of_sparse
 from irtjax.errors import InputError, listing, unknown
+from irtjax.model import stores
+
+_TYPED = (".parquet", ".pq", ".npy")
 
 
-def as_frame(source: Any, header: bool | None) -> tuple[pd.DataFrame, bool]:
+def as_frame(source: Any, header: bool | None) -> tuple[Any, bool]:
     """The table, and whether its columns came with names. Others are numbered from 0."""
-    if isinstance(source, str | PathLike):
-        frame = read_delimited(source, header)
-        named = not isinstance(frame.columns, pd.RangeIndex)
-    elif isinstance(source, pd.DataFrame | dict):
-        frame, named = pd.DataFrame(source, copy=False), True
-    else:
-        frame, named = pd.DataFrame(_as_array(source), copy=False), False
-    if frame.empty:
+    frame, named = _opened(source, header)
+    if 0 in frame.shape:
         raise InputError(f"The data have {len(frame)} rows and {frame.shape[1]} columns.")
     if named:
         frame.columns = pd.Index([_name(each) for each in frame.columns])
@@ -29,6 +30,36 @@ def as_frame(source: Any, header: bool | None) -> tuple[pd.DataFrame, bool]:
             repeated = listing(repr(name) for name in texts[texts.duplicated()].unique())
             raise InputError(f"More than one column is called {repeated}. Give each its own name.")
     return frame, named
+
+
+def is_text_file(source: Any) -> bool:
+    return isinstance(source, str | PathLike) and _suffix(source) not in _TYPED
+
+
+def _opened(source: Any, header: bool | None) -> tuple[Any, bool]:
+    if is_text_file(source):
+        frame = read_delimited(source, header)
+        return frame, not isinstance(frame.columns, pd.RangeIndex)
+    if isinstance(source, str | PathLike):
+        try:
+            if _suffix(source) != ".npy":
+                table = ParquetFrame(source)
+                is_tall = np.prod(table.shape) >= stores.STREAMED_FROM
+                return table if is_tall else table.whole(), True
+            source = np.load(source, mmap_mode="r")
+        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
+            raise InputError(f"Cannot read {source}: {error}") from None
+    if isinstance(source, pd.DataFrame | dict):
+        return pd.DataFrame(source, copy=False), True
+    if hasattr(source, "tocoo"):
+        return frame_of_sparse(source), False
+    if isinstance(array := _as_array(source), np.memmap) and array.size >= stores.STREAMED_FROM:
+        return MappedFrame(array), False
+    return pd.DataFrame(array, copy=False), False
+
+
+def _suffix(path: Any) -> str:
+    return Path(path).suffix.lower()
 
 
 def find_column(frame: pd.DataFrame, name: Any, option: str) -> Name:
@@ -56,23 +87,34 @@ def as_ids(values: pd.Series, from_file: bool) -> pd.Index:
     return pd.Index([unescape(text.strip()) for text in values.tolist()], name=name)
 
 
-def as_text(values: pd.Series, from_file: bool) -> pd.Series:
-    """Names of persons, items or groups. Those from a file stay text, and blank ones are NaN."""
-    index, names = pd.factorize(values)
+def numbered(values: pd.Series, from_file: bool) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's place among the names of persons, items or groups, or -1 if blank; and those.
+
+    Names from a file stay text.
+    """
+    index, found = pd.factorize(values)
+    if pd.api.types.is_numeric_dtype((names := pd.Index(np.asarray(found))).dtype):
+        return index.astype(np.int32), names
     clean = [
-        (unescape(x.strip()) if from_file else x.strip()) if isinstance(x, str) else x
+        x
+        if not isinstance(x, str)
+        else None
+        if x.strip().lower() in BLANKS
+        else unescape(x.strip())
+        if from_file
+        else x.strip()
         for x in names.tolist()
     ]
-    named = [None if label(name) is None else name for name in clean]
-    return pd.Series(np.array([*named, None], object)[index], dtype=object)
+    places, names = pd.factorize(np.array(clean, object))
+    return np.append(places, -1).astype(np.int32)[index], pd.Index(names, dtype=object)
 
 
 def as_groups(values: pd.Series, from_file: bool) -> pd.Categorical:
     """A categorical keeps its order; other labels are sorted, as numbers if they all are."""
     if isinstance(values.dtype, pd.CategoricalDtype) and not from_file:
         return pd.Categorical(values).remove_unused_categories()
-    index, names = pd.factorize(values)
-    clean = as_text(pd.Series(names), from_file)
+    index, names = numbered(values, from_file)
+    clean = pd.Series(names, dtype=object)
     numbers = [label(name) for name in clean]
     if from_file and not any(isinstance(each, str) for each in numbers):
         clean = pd.Series(numbers, dtype=object)

@@ -1,7 +1,6 @@
 """A source with its items set apart from its IDs, counts and other columns."""
 
 from collections.abc import Collection, Sequence
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from irtjax.data.background import (
     covariate_sources,
 )
 from irtjax.data.cells import Cells, Column, tally
+from irtjax.data.frames import LazyFrame
 from irtjax.data.labels import Name, as_list, is_letter
 from irtjax.data.long import is_long, widen
 from irtjax.data.sources import (
@@ -25,6 +25,7 @@ from irtjax.data.sources import (
     as_ids,
     column_or_values,
     find_column,
+    is_text_file,
 )
 from irtjax.errors import InputError
 
@@ -61,7 +62,7 @@ class Table:
     ) -> None:
         items, id, _, _, header, shape, facets, duplicates, *_ = layout
         self._frame, named = as_frame(source, header)
-        self._from_file = from_file = isinstance(source, str | PathLike)
+        self._from_file = from_file = is_text_file(source)
         if id is None and named and bank_id is not None and bank_id in self._frame.columns:
             id = bank_id
         wanted_about, formula = _about(layout, self._frame, bank_columns if named else Columns())
@@ -154,9 +155,8 @@ class Table:
     def _cells(self, columns: list[Name]) -> Cells:
         if not columns or len(set(columns)) < len(columns):
             raise InputError("items= must name at least one column, and each only once.")
-        return Cells.of(
-            self._frame if columns == list(self._frame.columns) else self._frame[columns]
-        )
+        frame = self._frame if columns == list(self._frame.columns) else self._frame[columns]
+        return frame.cells() if isinstance(frame, LazyFrame) else Cells.of(frame)
 
     def _adopt_id(
         self, columns: list[Name], spare: list[Name], taken: Collection[str]

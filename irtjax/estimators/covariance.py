@@ -10,15 +10,18 @@ from irtjax.estimators.driver import Solution
 from irtjax.estimators.information import information_and_meat
 from irtjax.estimators.m_step import linearise
 from irtjax.estimators.sandwich import Units
-from irtjax.model.likelihood import Expected
+from irtjax.model.likelihood import Expected, tabulate
 from irtjax.model.observed import complete_blocks, missing_by_item
 from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.problem import Problem
+from irtjax.model.strata import Strata
 from irtjax.numerics.arrow import ArrowInverse, invert, restrict
 from irtjax.numerics.programs import program
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, Paired
 
 DENSE_LIMIT = 2000  # parameters
+_MOST_PRODUCTS = 1e11
+_model_at = program(Problem.model_at)
 _MOST_INFLATION = 1e5  # of a variance by the other parameters, before it counts as unbounded
 
 
@@ -46,7 +49,12 @@ class Covariance(NamedTuple):
 def covariance(solution: Solution, units: Units | None = None) -> Covariance:
     """With the `units` of a sample, by the sandwich."""
     problem, vector = solution.problem, solution.vector
-    if fits_densely(problem):
+    if isinstance(grid := solution.grid, Paired):
+        # Curvature needs the items at more abilities than the gradient does.
+        grid = Paired.of(grid.fine, 2 * len(grid.nodes))
+        table = tabulate(*_model_at(problem, vector), grid)
+        solution = solution._replace(grid=grid, expected=solution.data.expect(table, np.float64(0)))
+    if fits_densely(problem) and not _too_sparse(solution):
         rest = solution.grid, solution.data, solution.expected, units
         result = from_information(problem, vector, *information_and_meat(problem, vector, *rest))
     else:
@@ -66,6 +74,15 @@ def fits_densely(problem: Problem) -> bool:
     return bool(
         problem.map.free.sum() <= limit and len(problem.map.places()) <= limit + 2 * DENSE_LIMIT
     )
+
+
+def _too_sparse(solution: Solution) -> bool:
+    """Whether the whole matrix would cost persons x parameters², and far more than the fit."""
+    problem, data = solution.problem, solution.data
+    if not isinstance(data, Strata) or problem.items.n_items > data.columns.shape[1]:
+        return False
+    listed = data.shards.parts[0].features.listed * sum(data.sizes)
+    return bool(data.summed(listed) * float(problem.map.free.sum()) ** 2 > _MOST_PRODUCTS)
 
 
 def from_information(

@@ -1,11 +1,13 @@
 """A whole fit from the host."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from irtjax.estimators.divergence import Divergence
+from irtjax.estimators.hierarchy import learn_priors, with_first_priors
 from irtjax.estimators.modes import highest_mode
 from irtjax.estimators.optimizer import Optimizer
 from irtjax.estimators.run import Observations, Report, Run
@@ -49,12 +51,29 @@ def maximise(
     n_nodes: int | None = None,
     max_iter: int = 1000,
     starts: int = 1,
+    hierarchical: bool = False,
+    resume: np.ndarray | None = None,
+    keep: Callable[[np.ndarray], None] | None = None,
     report: Report = lambda *_: None,
 ) -> Solution:
-    """Fit from `given`, whose NaNs the data fill in. More `starts` search for a higher mode."""
+    """Fit from `given`, whose NaNs the data fill in. More `starts` search for a higher mode.
+
+    `keep` is given the best vector as the fit goes, and such a vector can `resume` it.
+    """
+    problem = with_first_priors(problem) if hierarchical else problem
     run = Run(problem, given, observations, optimizer, n_nodes, by_booklet=starts == 1)
+    if hierarchical:
+        learn_priors(run)
     first = np.asarray(run.state.trial)
-    stationary = run.climb(max_iter, report)
+    if resume is not None:
+        run.restart(resume)
+
+    def report_and_keep(*progress: Any) -> None:
+        report(*progress)
+        if keep is not None:
+            keep(np.asarray(run.state.best.vector))
+
+    stationary = run.climb(max_iter, report_and_keep)
     if stationary and starts > 1:
         run.restart(highest_mode(run, first, starts - 1, report), near=True)
         stationary = run.climb(max_iter, report)

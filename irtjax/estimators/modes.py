@@ -3,7 +3,7 @@
 Modes differ as a whole, in how they order people, and then item by item. With many items hardly
 any random start gets each of them right, so after every start each item takes whichever of its two
 solutions is better. Every second start keeps some of the best items, which hold the order. The
-exchange of items is for one normal population.
+exchange of items is for one normal population whose responses are one matrix.
 """
 
 from functools import partial
@@ -18,6 +18,7 @@ from irtjax.model.chunks import Chunks
 from irtjax.model.items import Block
 from irtjax.model.likelihood import joint_terms, normalise, tabulate
 from irtjax.model.problem import Problem
+from irtjax.model.shards import Shards
 from irtjax.numerics.programs import einsum, program
 from irtjax.numerics.quadrature import Grid
 
@@ -58,7 +59,7 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
             start = np.where(own_slots(random.random(problem.items.n_items) < 0.7), start, old)
         better, found = improves(start)
         quiet = 0 if better else quiet + 1
-        if problem.latent is not None:
+        if not isinstance(run.data, Shards):
             continue
         other = old if better else found
         gains = run.data.total(

@@ -4,22 +4,32 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike
 
 from irtjax.errors import InputError
 from irtjax.estimators.divergence import Divergence
-from irtjax.estimators.loop import MOST_REJECTIONS, Settings, State, begin, iterate, state_at, tolerance_for
+from irtjax.estimators.loop import (
+    MOST_REJECTIONS,
+    Settings,
+    State,
+    begin,
+    iterate,
+    state_at,
+    tolerance_for,
+)
 from irtjax.estimators.nodes import nodes_for
 from irtjax.estimators.optimizer import Optimizer
 from irtjax.estimators.start import sample_of
-from irtjax.model.booklets import Booklets
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import collapse, share_one_slope
+from irtjax.model.layout import Layout
 from irtjax.model.likelihood import tabulate
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards, load_of
-from irtjax.model.strata import Background, Strata
+from irtjax.model.strata import Background
+from irtjax.numerics.cores import is_accelerated
 
 Report = Callable[[int, float, float], None]
 _SINGLE_PRECISION_FROM = (
@@ -32,11 +42,12 @@ _FASTEST_FALL = 200  # of the decrement in one pass
 class Observations(NamedTuple):
     """`[item, person]` categories, the weighted count of each, and a sample for starting values."""
 
-    codes: np.ndarray
+    codes: Any
     weights: np.ndarray | None
     totals: np.ndarray
     sample: tuple[np.ndarray, np.ndarray]
     background: Background | None = None
+    elsewhere: float | None = None  # the persons in other processes, whom `totals` includes
 
     @classmethod
     def of(cls, codes: np.ndarray, weights: np.ndarray | None, width: int) -> "Observations":
@@ -56,36 +67,43 @@ class Run:
         n_nodes: int | None,
         by_booklet: bool = True,
     ) -> None:
-        codes, weights, totals, sample, background = observations
+        codes, weights, totals, sample, background, elsewhere = observations
         self.problem, self.divergence = problem, Divergence(problem)
         sources = () if background is None else (background.sources,)
         self._optimizer, self._evidence = optimizer, (*sample, totals, *sources)
         self.state = state = self._start_at(given)
         n_persons = np.float64(codes.shape[1] if weights is None else weights.sum())
+        n_persons += elsewhere or 0
         nested = problem.latent is not None and problem.latent.n_specific > 0
-        booklets = Booklets.of(codes) if by_booklet and not nested else None
-        answered = totals.sum(axis=1) / n_persons
+        layout = Layout.of(codes, problem.n_dimensions, by_booklet and not nested)
+        booklets, answered = (
+            layout.booklets if elsewhere is None else None,
+            totals.sum(axis=1) / n_persons,
+        )
         self.nodes = nodes_for(
             state.items, state.population, n_nodes, background, booklets, answered
         )
         suffices = cache(self._score_is_sufficient)
 
-        def merge(codes: np.ndarray, weights: np.ndarray | None) -> tuple[Any, Any]:
+        def merge(codes: Any, weights: np.ndarray | None) -> tuple[Any, Any]:
             return collapse(codes, weights, suffices)
 
         load = load_of(self.nodes.grid.nodes, getattr(self.nodes.grid, "members", None))
         self.data: Any
-        if background is None and booklets is None:
-            self.distinct = merge(codes, weights)
+        if background is None and layout.is_plain and elsewhere is None:
+            self.distinct = merge(layout.codes, weights)
             self.data = Shards.of(*self.distinct, totals)
         else:
             self.distinct = codes, weights
             background = background or Background.none(len(codes))
-            self.data = Strata.of(codes, weights, totals, background, booklets, merge, load)
+            share = totals if elsewhere is None else totals / jax.process_count()
+            self.data = layout.strata(weights, share, background, load, merge)
+            self.data = self.data._replace(distributed=elsewhere is not None)
         self.tolerance, self._n_persons = tolerance_for(n_persons), n_persons
         cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, load[0] // 48)
         # With more items than persons, the table costs more than a pass in either precision.
         self._cheap = cells < _SINGLE_PRECISION_FROM or len(codes) > codes.shape[1]
+        self._cheap &= elsewhere is None
         self.n_passes, self.error = 0, np.nan
         self._reset(state)
 
@@ -146,8 +164,10 @@ class Run:
         self._next_look = self.n_passes + 3
 
     def _batch_size(self) -> int:
-        """Cheap passes are queued without waiting, as many as the fit is sure to need."""
-        if not self._cheap or self.nodes.snug or not self.tolerance < self.decrement < np.inf:
+        """Passes that take less than a look at them are queued, if they are sure to be needed."""
+        if self.nodes.snug or not (self._cheap or is_accelerated()):
+            return 1
+        if not self.tolerance < self.decrement < np.inf:
             return 1
         return min(4, 1 + int(np.log(self.decrement / self.tolerance) / np.log(_FASTEST_FALL)))
 
@@ -166,7 +186,7 @@ class Run:
         previous, self.decrement = self.decrement, float(state.best.decrement)
         self.rejections = int(state.rejections)
         if self._rough_passes:
-            self._rough_passes -= 1
+            self._rough_passes = max(0, self._rough_passes - count)
             if not self._rough_passes or _nearly_there(self.decrement, previous, tolerance):
                 state, self._rough_passes = _without_height(state), 0
         self.state = state

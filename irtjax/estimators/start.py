@@ -1,6 +1,7 @@
 """Starting values from a sample of the data."""
 
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +12,13 @@ from irtjax.families.constants import Evidence
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Block
 from irtjax.model.problem import Problem
+from irtjax.numerics.processes import gather
 from irtjax.numerics.programs import einsum
 
-SAMPLE_SIZE = 1024
+SAMPLE_SIZE, _FEWEST_SEEN = 1024, 16
 
 
-def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def sample_of(codes: Any, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """On the host, persons from all through the data, padded so that one compilation serves all."""
     n_persons, room = codes.shape[1], SAMPLE_SIZE if len(codes) <= 1000 else SAMPLE_SIZE // 4
     size = min(n_persons, room)
@@ -26,6 +28,13 @@ def sample_of(codes: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray
     sample, counts = np.full((len(codes), room), MISSING, np.int8), np.zeros(room)
     sample[:, :size], counts[:size] = codes[:, rows], 1 if weights is None else weights[rows]
     return sample, counts
+
+
+def sample_of_processes(codes: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One sample for all, from each one's own."""
+    return sample_of(
+        np.hstack(list(gather(codes)))[:, (kept := gather(counts).ravel()) > 0], kept[kept > 0]
+    )
 
 
 def starting_vector(
@@ -48,6 +57,11 @@ def starting_vector(
         _mean_abilities(*evidence)
         if problem.n_dimensions == 1
         else _by_dimension(problem, *evidence)
+    )
+    # Of an item that the sample has all but missed, assume that it rises.
+    missed = (evidence[1].sum(axis=1) < _FEWEST_SEEN) & ((weights > 0).sum() > 8 * _FEWEST_SEEN)
+    means = jnp.where(
+        missed[:, None], scores / scores.max(axis=1, keepdims=True).clip(1) ** 0.5, means
     )
     means = means if sources is None else means[sources]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import gap_bits
+from irtjax.model.stores import Codes, by_blocks
 
 _FEWEST_CELLS = 2**19  # below which another compilation costs more than the gaps
 _SAMPLE, _MOST_BOOKLETS = 2048, 64
@@ -19,7 +20,7 @@ class Booklets(NamedTuple):
     member: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray) -> "Booklets | None":
+    def of(cls, codes: Codes) -> "Booklets | None":
         """None unless they leave out much. Persons who fit none get one with all the items."""
         n_items, n_persons = codes.shape
         if codes.size < _FEWEST_CELLS or n_persons < 2 * _SAMPLE:
@@ -29,13 +30,25 @@ class Booklets(NamedTuple):
         if seen.mean() > _WORTHWHILE:
             return None
         sets = np.array([*sorted(_clusters(seen), key=np.sum), np.ones(n_items, bool)])
-        answered, member = ~gap_bits(codes), np.empty(n_persons, np.int8)
-        for number in reversed(range(len(sets))):
-            outside = np.packbits(~sets[number], bitorder="little")
-            at = np.flatnonzero(outside)
-            member[~(answered[at] & outside[at, None]).any(axis=0)] = number
+        member = by_blocks(lambda block: _members(block, sets), codes)
         cells = np.bincount(member, minlength=len(sets)) @ sets.sum(axis=1)
         return cls(sets, member) if cells < _WORTHWHILE * codes.size else None
+
+    def picks(self, number: int) -> np.ndarray:
+        """A booklet's items, padded with -1 so that those of like lengths have one."""
+        lengths = self.sets.sum(axis=1)
+        spare = lengths[lengths <= 1.5 * lengths[number]].max() - lengths[number]
+        return np.append(np.flatnonzero(self.sets[number]), np.full(spare, -1))
+
+
+def _members(codes: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """The first set that holds all of each person's responses."""
+    answered, member = ~gap_bits(codes), np.empty(codes.shape[1], np.int8)
+    for number in reversed(range(len(sets))):
+        outside = np.packbits(~sets[number], bitorder="little")
+        at = np.flatnonzero(outside)
+        member[~(answered[at] & outside[at, None]).any(axis=0)] = number
+    return member
 
 
 def _clusters(seen: np.ndarray) -> list[np.ndarray]:

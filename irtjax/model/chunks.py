@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from irtjax.numerics.pytrees import pytree
+from irtjax.numerics.spill import Spill, Spilled
 
 MISSING = -1
 _NEVER = 127  # a category that no response has, for padding
@@ -22,12 +23,18 @@ FEWEST_ROWS = 8192  # all smaller samples have one shape
 class Features:
     """The indicators that a chunk is expanded into: one for each category above an item's first.
 
-    Unless the data are `complete`, each item has one more, for a missing response.
+    Unless the data are `complete`, each item has one more, for a missing response. Where they are
+    `listed` there are none: a chunk has a person's responses as rows of the flat table.
     """
 
     items: Int[Array | np.ndarray, " feature"]
     categories: Int[Array | np.ndarray, " feature"]
     complete: bool = eqx.field(static=True)
+    listed: bool = eqx.field(static=True, default=False)
+
+    @classmethod
+    def for_lists(cls) -> "Features":
+        return cls(np.zeros(0, np.int32), np.zeros(0, np.int8), complete=False, listed=True)
 
     @classmethod
     def of(cls, used: np.ndarray, complete: bool) -> "Features":
@@ -91,8 +98,9 @@ class Chunks:
         rows: int | None = None,
         covariates: np.ndarray | None = None,
         room: int = 0,
+        place: Any = None,
     ) -> "Chunks":
-        """Lay out `[item, person]` categories on the device, in the shape for `room` persons."""
+        """Lay out `[item, person]` categories on a device or in a spill, with `room` for more."""
         rows = rows or features.chunk_rows
         n_used = -(-codes.shape[1] // rows)
         n_chunks = _round_up(max(n_used, -(-max(room, FEWEST_ROWS) // rows)))
@@ -107,11 +115,13 @@ class Chunks:
             return padded
 
         about = None if covariates is None else chunked(covariates, float)
-        laid = chunked(codes, np.int8), chunked(weights[None], float)[:, 0], about
-        on_device, device_weights, about = jax.device_put(laid)
-        return cls(
-            on_device, device_weights, features, totals, np.int32(n_used), np.int32(1), about
-        )
+        dtype = np.int32 if features.listed else np.int8
+        laid = chunked(codes, dtype), chunked(weights[None], float)[:, 0], about
+        if isinstance(place, Spill):
+            laid = jax.tree.map(lambda each: place.keep(each, n_used), laid)
+        else:
+            laid = jax.device_put(laid, place)
+        return cls(laid[0], laid[1], features, totals, np.int32(n_used), np.int32(1), laid[2])
 
     @classmethod
     def whole(
@@ -154,6 +164,13 @@ class Chunks:
         """With no data, for callers that bring their own chunk."""
         nothing: Any = None
         return cls(nothing, nothing, Features.of(totals > 0, complete), totals, nothing, nothing)
+
+    def loaded(self, device: Any) -> "Chunks":
+        if not isinstance(self.codes, Spilled):
+            return self
+        arrays = jax.tree.map(np.asarray, (self.codes, self.weights, self.covariates))
+        codes, weights, covariates = jax.device_put(arrays, device)
+        return replace(self, codes=codes, weights=weights, covariates=covariates)
 
     def thinned(self, stride: int) -> "Chunks":
         """A sample of the chunks, with no copy and no new compilation."""

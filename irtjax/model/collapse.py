@@ -6,6 +6,7 @@ import numpy as np
 
 from irtjax.model.chunks import MISSING
 from irtjax.model.likelihood import Table
+from irtjax.model.stores import Codes, by_blocks
 
 _WORTHWHILE = 2048  # fewer persons than this are a few chunks anyway
 
@@ -55,9 +56,9 @@ def pattern_numbers(digits: np.ndarray, base: int) -> np.ndarray:
     return keys if bound <= 2**20 else _compact(keys)[0]
 
 
-def booklets(codes: np.ndarray) -> np.ndarray:
+def booklets(codes: Codes) -> np.ndarray:
     """Numbers that are equal for persons who answered the same items."""
-    return pattern_numbers(gap_bits(codes), 256)
+    return pattern_numbers(by_blocks(gap_bits, codes), 256)
 
 
 def gap_bits(codes: np.ndarray) -> np.ndarray:

@@ -40,30 +40,39 @@ class Need(NamedTuple):
         return bool(covers and (np.exp(grid.log_widths) <= allowed).all())
 
 
-def need_for_integrals(items: Items, population: Population | Extent, shares: Any = 1.0) -> Need:
+def need_for_integrals(
+    items: Items, population: Population | Extent, shares: Any = 1.0, most: int | None = None
+) -> Need:
     """Steps of about one posterior SD, over the reach of the most extreme response patterns.
 
     `shares` weighs the items, where no person answers all of them. It may have a row a booklet.
+    Or nobody answers more than the `most`, which may be any.
     """
     extent = population if isinstance(population, Extent) else Extent.of(population)
     means, sds, mean = extent.means, extent.variances[:, 0] ** 0.5, float(extent.pooled.mean)
     width = max(3 * sds.max(), (abs(means - mean) + 8 * sds).max() / 4)
     nodes, table, information = _scan(items, Stretch(mean, width, -2.3, 2.3), 2)
     shares = np.atleast_2d(shares * np.ones(len(table)))
+
+    def total(by_item: np.ndarray, sign: int = 1) -> np.ndarray:
+        if most is None or not 0 < most < len(by_item):
+            return shares @ by_item
+        return sign * np.partition(sign * by_item, -most, axis=0)[-most:].sum(axis=0)[None]
+
     # One steep item, and the population itself, need finer steps than a sum of gentle items.
     precision = (
-        (shares @ information).max(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sds.min() ** 2
+        total(information).max(axis=0) + 1.5 * information.max(axis=0) + 1.5 / sds.min() ** 2
     )
     rises, log_priors = np.diff(table), -0.5 * ((nodes - means) / sds) ** 2
 
-    def reach(rise: np.ndarray) -> np.ndarray:
-        heights = np.pad((shares @ rise).cumsum(axis=1), ((0, 0), (1, 0)))[:, None] + log_priors
+    def reach(rise: np.ndarray, sign: int) -> np.ndarray:
+        heights = np.pad(total(rise, sign).cumsum(axis=1), ((0, 0), (1, 0)))[:, None] + log_priors
         return np.flatnonzero(
             (heights > heights.max(axis=2)[..., None] - _TAIL_DROP).any(axis=(0, 1))
         )
 
-    low = nodes[max(reach(rises.min(axis=1))[0] - 1, 0)]
-    high = nodes[min(reach(rises.max(axis=1))[-1] + 1, len(nodes) - 1)]
+    low = nodes[max(reach(rises.min(axis=1), -1)[0] - 1, 0)]
+    high = nodes[min(reach(rises.max(axis=1), 1)[-1] + 1, len(nodes) - 1)]
     return Need((nodes[1:] + nodes[:-1]) / 2, precision**-0.5, low, high)
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from irtjax.model import listed
 from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.items import Items
 from irtjax.model.latent import Populations
@@ -60,7 +61,8 @@ class Terms(NamedTuple):
 
     Everyone starts from `base`, the sum over each item's reference category. A response in another
     category adds its row of `choices`, and a missing one its row of `gaps`. Where the choices are
-    proportional to θ they are held as slopes, and the product is with a vector.
+    proportional to θ they are held as slopes, and the product is with a vector. For listed
+    responses, `choices` is the whole flat table.
     """
 
     base: Float[Array, " node"]
@@ -69,12 +71,16 @@ class Terms(NamedTuple):
 
     @classmethod
     def of(cls, table: Array, features: Features, reference: Array | None = None) -> "Terms":
+        if features.listed:
+            return cls(jnp.zeros_like(table[0, 0]), listed.flat(table), table[:0, 0])
         first = table[:, 0] if reference is None else table[jnp.arange(len(table)), reference]
         return cls(first.sum(axis=0), features.select(table - first[:, None]), -first)
 
     def at_nodes(
         self, features: Features, codes: Int[Array, "item person"], theta: Array | None = None
     ) -> Float[Array, "node person"]:
+        if features.listed:
+            return self.base[:, None] + listed.sum_of_rows(self.choices, codes).T
         dtype = self.base.dtype
         chosen = features.chosen(codes, dtype)
         if theta is not None and self.choices.ndim == 1:
@@ -100,7 +106,7 @@ def joint_terms(table: Table, data: Chunks) -> tuple[Terms, Array]:
     """Terms for log P(responses, node), and the part of the log-likelihood that they leave out."""
     terms = Terms.of(table.log_prob, data.features, reference_categories(data))
     terms = terms._replace(base=terms.base + table.log_weights)
-    if not table.linear:
+    if not table.linear or data.features.listed:
         return terms, jnp.zeros((), terms.base.dtype)
     # Intercepts do not vary over the nodes, so they enter through the category totals alone.
     log_odds = table.log_prob + terms.gaps[:, None]

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from irtjax.model import listed
 from irtjax.model.chunks import Chunks
 from irtjax.model.likelihood import (
     Integrand,
@@ -51,6 +52,8 @@ def missing_blocks(
     scorer: Scorer, data: Chunks, rounds: Array | None = None
 ) -> Float[Array, "item own own"]:
     """Each item's own block, for tests too long for all of it."""
+    if data.features.listed:
+        return _blocks_of_lists(scorer, data)
 
     def outer(by_item: Array, _: Array) -> Array:
         by_item = by_item.reshape(*by_item.shape[:2], -1)
@@ -70,6 +73,8 @@ def _by_chunks(
 
     def chunk(codes: Array, weights: Array, *key: Array, covariates: Array | None = None) -> Array:
         posteriors = Posteriors.of(scorer.table, integrand, data, codes, covariates)
+        if data.features.listed:
+            codes = listed.as_matrix(codes, *scorer.by_item.shape[:2])
         arguments = scorer, posteriors, codes, weights, covariates, outer
         total = (
             _by_polynomials(*arguments) if rounds is None else _by_draws(*arguments, rounds, *key)
@@ -80,6 +85,31 @@ def _by_chunks(
         return total.astype(curvature.dtype).at[-len(curvature) :, -len(curvature) :].add(curvature)
 
     return data.total(chunk, None if rounds is None else jax.random.key(0))
+
+
+def _blocks_of_lists(scorer: Scorer, data: Chunks) -> Array:
+    """The mean of each response's squared score, less the square of its mean."""
+    (integrand, _), table, scores = (
+        Integrand.of(scorer.table, data),
+        scorer.table,
+        listed.flat(scorer.by_item),
+    )
+
+    def chunk(cells: Array, weights: Array, covariates: Array | None = None) -> tuple[Array, Array]:
+        posterior = Posteriors.of(table, integrand, data, cells, covariates).shared.T
+        posterior = posterior if table.fine is None else matmul(posterior, table.fine.spread)
+
+        def add(total: Array, at: Array) -> Array:
+            mean = (scores[at] * posterior[:, None]).sum(axis=-1)
+            return total.at[at].add(mean[:, None] * (mean * weights[:, None])[..., None])
+
+        empty = jnp.zeros((*scores.shape[:2], scores.shape[1]), weights.dtype)
+        counts = listed.sum_by_cell(scores[:, 0], cells, posterior * weights[:, None])
+        return counts, listed.over_slots(add, empty, cells)
+
+    counts, squares = data.total(chunk)
+    by_cell = einsum("cpq,crq->cpr", scores * counts[:, None], scores) - squares
+    return by_cell[1:].reshape(*scorer.by_item.shape[:2], *by_cell.shape[1:]).sum(axis=1)
 
 
 def _by_polynomials(
@@ -126,7 +156,9 @@ def _by_polynomials(
         return (last > _NEGLIGIBLE * size) & (degree < len(theta))
 
     ones, zero = jnp.ones_like(posterior), jnp.zeros((), dtype)
-    empty = jnp.zeros_like(jax.eval_shape(outer, scorer.by_item[:, 0], scorer.by_weight), dtype)
+    empty = jnp.zeros_like(
+        jax.eval_shape(outer, scorer.by_item[:, 0, :, :1], scorer.by_weight[:, :1]), dtype
+    )
     start = (empty, zero, zero + 1, 1, ones, 0 * ones, 0 * weights)
     return jax.lax.while_loop(matters, add_term, start)[0]
 

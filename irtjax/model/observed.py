@@ -56,7 +56,7 @@ def missing_information(
     ):
         theirs, ours = one.matching(stratum, places)
         total[np.ix_(ours, ours)] += part[np.ix_(theirs, theirs)]
-    return total
+    return data.summed(total)
 
 
 def missing_by_item(problem: Problem, vector: Any, grid: Grid, data: Shards | Strata) -> Any:
@@ -71,14 +71,14 @@ def missing_by_item(problem: Problem, vector: Any, grid: Grid, data: Shards | St
         lambda chunks, own, scorer: missing_blocks(scorer.select(own.select), chunks, rounds),
     ):
         stratum.add(total, part, data.columns)
-    return total
+    return data.summed(total)
 
 
 def _rounds(problem: Problem, data: Strata) -> np.int32 | None:
     """Of draws for each person. Unequal weights make the persons count for fewer."""
     if problem.n_dimensions == 1:
         return None
-    weights = np.concatenate([np.ravel(part.weights) for part in data.shards.parts])
+    weights = np.concatenate([np.asarray(part.weights).ravel() for part in data.shards.parts])
     n_persons = weights.sum() ** 2 / np.square(weights).sum()
     return np.int32(np.clip(np.ceil(_DRAWS / DRAWS_AT_ONCE / n_persons), 1, _MOST_ROUNDS))
 

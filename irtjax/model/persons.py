@@ -12,11 +12,14 @@ from irtjax.model.chunks import Chunks
 from irtjax.model.extent import Extent
 from irtjax.model.grids import need_for_integrals
 from irtjax.model.items import Block, Items
+from irtjax.model.layout import Layout
 from irtjax.model.likelihood import Integrand, Table, normalise, tabulate
 from irtjax.model.population import Population
 from irtjax.model.posteriors import Posteriors
-from irtjax.model.shards import Shards, load_of
+from irtjax.model.shards import load_of
 from irtjax.model.spaces import MOST_SHARED_DIMENSIONS, Space
+from irtjax.model.stores import Codes, Sparse
+from irtjax.model.strata import Strata, Stratum
 from irtjax.numerics.arrow import invert
 from irtjax.numerics.programs import matmul, program
 
@@ -24,14 +27,23 @@ _DRAWS_AT_ONCE, _MODE_STEPS = 10, 40
 
 
 def table_for_scoring(
-    items: Items, population: Population, covariates: Any = None, fineness: float = 1.1
+    items: Items,
+    population: Population,
+    covariates: Any = None,
+    fineness: float = 1.1,
+    layout: Layout | None = None,
 ) -> Table:
     """One person's moments need a finer grid than a sum over persons, in which errors cancel."""
     extent = Extent.of(population, covariates)
-    if population.n_dimensions == 1:
-        return tabulate(items, population, need_for_integrals(items, extent).grid(fineness))
-    space = Space.of(items, extent)
-    return tabulate(items, population, space.grid(space.counts()))
+    if population.n_dimensions > 1:
+        space = Space.of(items, extent)
+        return tabulate(items, population, space.grid(space.counts()))
+    codes, booklets = layout or (None, None)
+    shares = 1.0 if booklets is None else booklets.sets[np.bincount(booklets.member).nonzero()]
+    most = int(codes.lengths.max()) if isinstance(codes, Sparse) else None
+    return tabulate(
+        items, population, need_for_integrals(items, extent, shares, most).grid(fineness)
+    )
 
 
 def reported_pairs(population: Population) -> tuple[np.ndarray, np.ndarray]:
@@ -51,42 +63,42 @@ class Persons(NamedTuple):
     items: Items
     population: Population
     table: Table
-    data: Shards
+    data: Strata
 
     @classmethod
     def of(
         cls,
         items: Items,
         population: Population,
-        codes: np.ndarray,
+        codes: Codes,
         covariates: Any = None,
         fineness: float = 1.1,
     ) -> "Persons":
-        table = table_for_scoring(items, population, covariates, fineness)
-        load = load_of(table.theta, table.members)
-        # The totals only set the layout here, and the bank's own keep it the same for all data.
-        data = Shards.of(codes, None, items.mask().astype(float), covariates, load)
+        layout = Layout.of(codes, population.n_dimensions, population.n_dimensions == 1)
+        table = jax.device_get(table_for_scoring(items, population, covariates, fineness, layout))
+        data = layout.by_person(items.mask(), covariates, load_of(table.theta, table.members))
         return cls(items, population, table, data)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        pairs = reported_pairs(self.population)
-        return self.data.map(lambda chunks: _moments(self.table, chunks, pairs))
+        return self._map(_moments, reported_pairs(self.population))
 
     def modes(self) -> tuple[np.ndarray, np.ndarray]:
         """In several dimensions, with the inverse of the curvature there."""
-        return self.data.map(lambda chunks: _modes(self.items, self.population, self.table, chunks))
+        return self._map(_modes, self.items, self.population)
 
     def log_likelihoods(self) -> np.ndarray:
-        table = replace(self.table, linear=False)
-        return self.data.map(lambda chunks: _log_likelihoods(table, chunks))
+        return self._replace(table=replace(self.table, linear=False))._map(_log_likelihoods)
 
     def draws(self, count: int, random: np.random.Generator) -> Float[np.ndarray, "person draw d"]:
-        shape = -(-count // _DRAWS_AT_ONCE), len(self.data.parts), 2
-        found = [
-            self.data.map(lambda chunks, key: _draws(self.table, chunks, key), keys)
-            for keys in random.integers(2**32, size=shape, dtype=np.uint32)
-        ]
-        return np.concatenate(found, axis=1)[:, :count]
+        def of_shard(chunks: Chunks, stratum: Stratum, key: np.ndarray) -> Array:
+            return _draws(self.data.table_of(self.table, stratum), chunks, key)
+
+        shape = -(-count // _DRAWS_AT_ONCE), len(self.data.strata), 2
+        rounds = random.integers(2**32, size=shape, dtype=np.uint32)
+        return np.concatenate([self.data.map(of_shard, keys) for keys in rounds], axis=1)[:, :count]
+
+    def _map(self, function: Any, *rest: Any) -> Any:
+        return self.data.map(lambda x, own: function(self.data.table_of(self.table, own), x, *rest))
 
 
 def _by_chunk(table: Table, data: Chunks, function: Any, key: Array | None = None) -> Any:
@@ -137,7 +149,7 @@ def _draws(table: Table, data: Chunks, key: Array) -> Array:
 
 
 @program
-def _modes(items: Items, population: Population, table: Table, data: Chunks) -> tuple[Array, Array]:
+def _modes(table: Table, data: Chunks, items: Items, population: Population) -> tuple[Array, Array]:
     def of_person(mean: Array, covariance: Array, codes: Array, covariates: Any) -> tuple:
         def log_posterior(theta: Array) -> Array:
             def of_item(item: Block, code: Array) -> Array:

@@ -1,11 +1,14 @@
 """Persons by the items that they answered and their summed score. This runs on the host."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import booklets
+from irtjax.model.stores import Codes, Sparse, blocks, by_blocks
+from irtjax.numerics.counting import cross_tabulate
 
 _SMALLEST_BOOKLET, _MOST_BOOKLETS = 100, 60  # of those that are strata of their own
 
@@ -31,8 +34,8 @@ class ScoreCells(NamedTuple):
     member: np.ndarray
 
     @classmethod
-    def of(cls, codes: np.ndarray, credits: np.ndarray) -> "ScoreCells":
-        keys = summed_scores(codes, credits).astype(np.intp)
+    def of(cls, codes: Codes, credits: np.ndarray) -> "ScoreCells":
+        keys = by_blocks(lambda block: summed_scores(block, credits), codes).astype(np.intp)
         size, seen = int(keys.max()) + 1, np.ones((1, len(codes)), bool)
         if codes.min() > MISSING:
             occurs = np.bincount(keys) > 0
@@ -74,14 +77,44 @@ class ScoreCells(NamedTuple):
         return block, score
 
 
-def linked_sets(codes: np.ndarray, wanted: np.ndarray, most: int) -> list[np.ndarray]:
+def linked_sets(codes: Codes, wanted: np.ndarray, most: int) -> list[np.ndarray]:
     """Up to `most` sets of the `wanted` items, such that no person links one set to another."""
-    seen, left, sets = codes != MISSING, wanted.copy(), list[np.ndarray]()
+
+    def neighbours(items: np.ndarray) -> np.ndarray:
+        if isinstance(codes, Sparse):
+            return (listed @ items) @ listed
+        found = np.zeros(len(items), bool)
+        for _, block in blocks(codes):
+            found |= ((block != MISSING) & (block[items] != MISSING).any(axis=0)).any(axis=1)
+        return found
+
+    listed: Any = codes.matrix.astype(bool) if isinstance(codes, Sparse) else None
+    left, sets = wanted.copy(), list[np.ndarray]()
     while left.any() and len(sets) < most:
         reached = frontier = np.arange(len(left)) == left.argmax()
         while frontier.any() and (left := left & ~reached).any():
-            persons = seen[frontier].any(axis=0)
-            frontier = left & (seen & persons).any(axis=1)
+            frontier = left & neighbours(frontier)
             reached = reached | frontier
         sets.append(np.flatnonzero(reached))
     return sets
+
+
+def count_by_stratum(
+    codes: Codes, size: int, weights: Sequence[np.ndarray | None], strata: np.ndarray
+) -> np.ndarray:
+    """`cross_tabulate` in any layout."""
+    found = np.zeros((len(weights), len(codes), size, int(strata.max()) + 1))
+    if isinstance(codes, Sparse):
+        (items, given), lengths = codes.entries, codes.lengths
+        bins = np.ravel_multi_index((items, given, strata.repeat(lengths)), found.shape[1:])
+        for sums, each in zip(found, weights, strict=True):
+            sums.flat[:] = np.bincount(
+                bins, each if each is None else each.repeat(lengths), sums.size
+            )
+        return found
+    for rows, block in blocks(codes):
+        own = cross_tabulate(
+            block, size, [x if x is None else x[rows] for x in weights], strata[rows]
+        )
+        found[..., : own.shape[-1]] += own
+    return found

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import reduce
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +9,8 @@ import numpy as np
 
 from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.likelihood import Expected, Table, expect
-from irtjax.numerics.cores import across_cores, n_cores
+from irtjax.model.stores import pieces_of
+from irtjax.numerics.cores import across_cores, device_for, workers
 from irtjax.numerics.programs import on_host
 
 _SMALLEST_SHARD = 4096
@@ -38,12 +38,15 @@ class Shards(NamedTuple):
         features = Features.of(totals > 0, complete=bool(codes.min() > MISSING))
         pieces = pieces_of(n_persons, count_for(n_persons, load))
 
-        def lay_out(at: slice) -> Chunks:
+        def lay_out(part: int) -> Chunks:
+            at, device = pieces[part], device_for(part, len(pieces))
             about = None if covariates is None else covariates[:, at]
             rows = features.rows_for(*load)
-            return Chunks.of(codes[:, at], weights[at], totals / len(pieces), features, rows, about)
+            return Chunks.of(
+                codes[:, at], weights[at], totals / len(pieces), features, rows, about, 0, device
+            )
 
-        parts = across_cores(on_host(lay_out), pieces)
+        parts = across_cores(on_host(lay_out), range(len(pieces)))
         return cls(tuple(parts), tuple(at.stop - at.start for at in pieces))
 
     @property
@@ -61,17 +64,6 @@ class Shards(NamedTuple):
         results = self.run(function, thorough=thorough)
         return reduce(lambda total, part: jax.tree.map(np.add, total, part), results)
 
-    def map(self, function: Callable[..., Any], *by_part: Any) -> Any:
-        """NumPy arrays by person, from a function that gives them with their padding."""
-        results = self.run(function, *by_part)
-
-        def join(*leaves: np.ndarray) -> np.ndarray:
-            return np.concatenate(
-                [np.asarray(x)[:n] for x, n in zip(leaves, self.sizes, strict=True)]
-            )
-
-        return jax.tree.map(join, *results)
-
     def sample(self, n_persons: int) -> tuple["Shards", int]:
         """Evenly spread chunks that hold `n_persons` or more, and how many each stands for."""
         rows = self.parts[0].codes.shape[-1]
@@ -83,8 +75,13 @@ class Shards(NamedTuple):
         built = on_host(function, "thorough" if thorough or self.is_large else "quick")
         calls = list(zip(self.parts, *by_part, strict=True))
         if len(calls) == 1:
-            return [built(*calls[0])]
-        return across_cores(lambda call: jax.block_until_ready(built(*call)), calls)
+            return [built(self.parts[0].loaded(None), *calls[0][1:])]
+
+        def of_part(at: int) -> Any:
+            chunks, *rest = calls[at]
+            return jax.block_until_ready(built(chunks.loaded(device_for(at, len(calls))), *rest))
+
+        return across_cores(on_host(of_part), range(len(calls)))
 
 
 def load_of(nodes: Any, members: Any) -> tuple[int, int]:
@@ -96,9 +93,4 @@ def load_of(nodes: Any, members: Any) -> tuple[int, int]:
 def count_for(n_persons: int, load: tuple[int, int]) -> int:
     """How many shards are worth their threads. A person costs more on a large grid."""
     cost = np.clip(load[0] * load[1] // 128, 1, 16)
-    return int(np.clip(n_persons * cost // _SMALLEST_SHARD, 1, n_cores()))
-
-
-def pieces_of(n_persons: int, count: int) -> list[slice]:
-    ends = [-(-n_persons * at // count) for at in range(count + 1)]
-    return [slice(first, last) for first, last in pairwise(ends)]
+    return int(np.clip(n_persons * cost // _SMALLEST_SHARD, 1, len(workers())))

@@ -11,14 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from irtjax.model.booklets import Booklets
-from irtjax.model.chunks import MISSING, Chunks, Features
+from irtjax.model.chunks import Chunks
 from irtjax.model.likelihood import Expected, Integrand, Table, expect, normalise
-from irtjax.model.shards import Shards, count_for, pieces_of
-from irtjax.numerics.cores import across_cores, n_cores
-from irtjax.numerics.programs import on_host, program
-
-Collapse = Callable[[np.ndarray, np.ndarray | None], tuple[np.ndarray, np.ndarray | None]]
+from irtjax.model.shards import Shards
+from irtjax.numerics import processes
+from irtjax.numerics.cores import n_cores
+from irtjax.numerics.programs import program
 
 
 class Background(NamedTuple):
@@ -72,66 +70,23 @@ class Stratum(NamedTuple):
 
 
 class Strata(NamedTuple):
-    """Shards that each hold persons of one of the `strata`. They stand in for `Shards` in a fit."""
+    """Shards that each hold persons of one of the `strata`. They stand in for `Shards` in a fit.
+
+    `rows` are each shard's persons, unless they were merged. Where the data are `distributed`,
+    other processes hold the rest, and sums are over all.
+    """
 
     shards: Shards
     strata: tuple[Stratum, ...]
     columns: Int[np.ndarray, "group item"]
-
-    @classmethod
-    def of(
-        cls,
-        codes: np.ndarray,
-        weights: np.ndarray | None,
-        totals: np.ndarray,
-        background: Background,
-        booklets: Booklets | None,
-        collapse: Collapse,
-        load: tuple[int, int],
-    ) -> "Strata":
-        """`totals` covers the copies too."""
-        used = np.zeros((len(codes), totals.shape[1]), bool)
-        np.logical_or.at(used, background.sources, totals > 0)
-
-        def gather(stratum: Stratum, rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-            own = stratum.select(codes)
-            own = own[:, rows] if isinstance(rows, slice) else own.take(rows, axis=1)
-            about, mass = (
-                x if x is None else x[..., rows] for x in (background.covariates, weights)
-            )
-            if about is None:
-                own, mass = collapse(own, mass)
-            return own, np.ones(own.shape[1]) if mass is None else mass, about
-
-        found = [
-            (stratum, gather(stratum, rows)) for stratum, rows in _strata(background, booklets)
-        ]
-        # One layout serves all that have as many items, so there is one compilation for them.
-        gappy = {len(own) for _, (own, *_) in found if own.min() == MISSING}
-        n_persons = sum(len(mass) for _, (_, mass, _) in found)
-        most = -(-n_persons // count_for(n_persons, load))
-        pieces = [
-            (stratum, jax.tree.map(itemgetter((..., at)), arrays))
-            for stratum, arrays in found
-            for at in pieces_of(len(arrays[1]), max(1, round(len(arrays[1]) / most)))
-        ]
-        strata, sizes = zip(*((stratum, len(arrays[1])) for stratum, arrays in pieces), strict=True)
-        shares = _shares(totals, background.columns, strata)
-
-        def lay_out(at: int) -> Chunks:
-            stratum, (own, mass, about) = pieces[at]
-            features = Features.of(stratum.select(used), complete=len(own) not in gappy)
-            room = max(sizes) if 8 * mass.size > max(sizes) else 0  # one shape for most
-            return Chunks.of(own, mass, shares[at], features, features.rows_for(*load), about, room)
-
-        parts = across_cores(on_host(lay_out), range(len(pieces)))
-        return cls(Shards(tuple(parts), sizes), strata, background.columns)
+    rows: tuple[Any, ...]
+    distributed: bool = False
 
     def for_items(self, columns: np.ndarray, totals: np.ndarray) -> "Strata":
         """The same persons, where other items have copies."""
         pairs = zip(self.shards.parts, _shares(totals, columns, self.strata), strict=True)
         parts = tuple(replace(part, totals=share) for part, share in pairs)
-        return Strata(self.shards._replace(parts=parts), self.strata, columns)
+        return self._replace(shards=self.shards._replace(parts=parts), columns=columns)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -143,13 +98,31 @@ class Strata(NamedTuple):
 
     def sample(self, n_persons: int) -> tuple["Strata", int]:
         shards, stride = self.shards.sample(n_persons)
+        if self.distributed:
+            stride = int(processes.gather(stride).min())
+            shards = shards._replace(parts=tuple(part.thinned(stride) for part in shards.parts))
         return self._replace(shards=shards), stride
+
+    def summed(self, tree: Any) -> Any:
+        return processes.total(tree) if self.distributed else tree
+
+    def map(self, function: Callable[..., Any], *by_part: Any) -> Any:
+        """NumPy arrays by person, from a function of a shard and its stratum that has padding."""
+        results = self.shards.run(function, self.strata, *by_part)
+
+        def join(*leaves: np.ndarray) -> np.ndarray:
+            whole = np.empty((sum(self.sizes), *leaves[0].shape[1:]), leaves[0].dtype)
+            for leaf, rows, size in zip(leaves, self.rows, self.sizes, strict=True):
+                whole[rows] = np.asarray(leaf)[:size]
+            return whole
+
+        return jax.tree.map(join, *results)
 
     def expect(self, table: Table, like: Any) -> Expected:
         table = jax.device_get(table)
 
         def of_shard(chunks: Chunks, stratum: Stratum) -> Expected:
-            return jax.tree.map(np.asarray, expect(self._own(table, stratum), chunks, like))
+            return jax.tree.map(np.asarray, expect(self.table_of(table, stratum), chunks, like))
 
         loglik, counts = np.zeros(()), np.zeros(table.log_prob.shape)
         weights = jax.tree.map(np.zeros_like, (table.log_weights, table.further))
@@ -159,14 +132,16 @@ class Strata(NamedTuple):
             stratum.add(counts, part.counts, self.columns)
             for total, leaf in zip(*map(jax.tree.leaves, (weights, part[2:])), strict=True):
                 total[stratum.group if total.ndim > leaf.ndim else ...] += leaf
-        return Expected(loglik, counts, *weights)  # type: ignore[arg-type]
+        return self.summed(Expected(loglik, counts, *weights))  # type: ignore[arg-type]
 
     def differences(self, table: Table, other: Table) -> np.ndarray:
         """Of persons' log-likelihoods under two tables: Σ w d, Σ w d² and Σ (w d)²."""
         tables = jax.device_get((table, other))
 
         def of_shard(chunks: Chunks, stratum: Stratum) -> np.ndarray:
-            return np.asarray(_differences(*(self._own(each, stratum) for each in tables), chunks))
+            return np.asarray(
+                _differences(*(self.table_of(each, stratum) for each in tables), chunks)
+            )
 
         return np.sum(self.shards.run(of_shard, self.strata), axis=0)
 
@@ -181,7 +156,7 @@ class Strata(NamedTuple):
             results = some.run(function, strata, [prepare(stratum.group) for stratum in strata])
             yield from zip(strata, map(np.asarray, results), strict=True)
 
-    def _own(self, table: Table, stratum: Stratum) -> Table:
+    def table_of(self, table: Table, stratum: Stratum) -> Table:
         log_prob: Any = table.log_prob
         weights = table.log_weights, table.further
         if table.log_weights.ndim > 1:
@@ -191,22 +166,6 @@ class Strata(NamedTuple):
         return replace(
             table, log_prob=stratum.select(log_prob), log_weights=weights[0], further=weights[1]
         )
-
-
-def _strata(background: Background, booklets: Booklets | None) -> Iterator[tuple[Stratum, Any]]:
-    """With their rows. Booklets of like lengths are padded to one."""
-    if booklets is None:
-        yield from ((Stratum(group, None), rows) for group, rows in enumerate(background.rows))
-        return
-    lengths = booklets.sets.sum(axis=1)
-    picks = [
-        np.append(np.flatnonzero(items), np.full(lengths[lengths <= 1.5 * n].max() - n, -1))
-        for items, n in zip(booklets.sets, lengths, strict=True)
-    ]
-    for group, rows in enumerate(background.rows):
-        persons, member = np.arange(len(booklets.member))[rows], booklets.member[rows]
-        for number in np.flatnonzero(np.bincount(member)):
-            yield Stratum(group, picks[number]), persons[member == number]
 
 
 def _shares(

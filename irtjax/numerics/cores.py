@@ -12,9 +12,13 @@ import jax
 from irtjax.numerics.programs import on_host
 
 
+def is_accelerated() -> bool:
+    return jax.default_backend() != "cpu"
+
+
 def n_cores() -> int:
     """How many programs can run side by side."""
-    if jax.default_backend() != "cpu":
+    if is_accelerated():
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -25,10 +29,30 @@ def workers() -> list[jax.Device]:
     return devices if len(devices) > 1 else devices * n_cores()
 
 
+def device_for(part: int, n_parts: int) -> jax.Device | None:
+    """None is the default one. An array that is tied to it would be compiled for again."""
+    devices = jax.local_devices()
+    return devices[part % len(devices)] if min(n_parts, len(devices)) > 1 else None
+
+
+def room_on_devices() -> int:
+    """The bytes of responses that may stay on them. A CPU reads its share as it needs it."""
+    return sum((x.memory_stats() or {}).get("bytes_limit", 0) // 3 for x in jax.local_devices())
+
+
+def device_name() -> str:
+    devices = jax.local_devices()
+    return f"{len(devices)} x " * (len(devices) > 1) + devices[0].device_kind
+
+
 def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
     """The first in this thread and the rest in the pool."""
     rest = [_pool().submit(function, argument) for argument in arguments[1:]]
-    return [function(arguments[0]), *(future.result() for future in rest)]
+    try:
+        return [function(arguments[0]), *(future.result() for future in rest)]
+    finally:
+        for future in rest:
+            future.cancel()
 
 
 def in_background(function: Callable[..., Any], *arguments: Any) -> Future:

@@ -16,6 +16,7 @@ from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.persons import Persons
 from irtjax.model.population import STANDARD, Population
+from irtjax.model.stores import fingerprints
 from irtjax.numerics.quadrature import Grid, Stretch
 from irtjax.workflow.setup import Setup, lopsided, undetermined
 from irtjax.workflow.specify import category_labels, centred_scores
@@ -33,7 +34,7 @@ def statuses(
     for findings, by_column in (
         (_left_out(setup, families), True),
         (_falling(data, setup, solution, families), False),
-        (_duplicates(data, setup), True),
+        (() if setup.hierarchical else _duplicates(data, setup), True),
         (_undetermined(setup, solution, covariance), False),
         (_unused_categories(data, setup, families) if setup.design is None else (), True),
     ):
@@ -96,7 +97,7 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
         if abilities is None:
             originals = items.take(np.arange(len(sample)))
             abilities = Persons.of(originals, population, setup.data.codes).moments()[0][:, 0]
-        best = _most_able_option(data.by_item[sources[item]], abilities, data.counts)
+        best = _most_able_option(data.stored[sources[item]], abilities, data.counts)
         yield (
             item,
             finding if best in codes.key else f"{finding}; the key may be {codes.labels[best]}",
@@ -114,13 +115,12 @@ def _most_able_option(codes: np.ndarray, theta: np.ndarray, counts: np.ndarray |
 
 def _duplicates(data: Responses, setup: Setup) -> Findings:
     totals = [row.tobytes() for row in setup.totals]
-    repeated, first = Counter(totals), dict[bytes, Any]()
-    for item in np.flatnonzero(setup.mask.any(axis=1)):
-        if repeated[totals[item]] > 1:
-            original = first.setdefault(setup.data.codes[item].tobytes(), item)
-            if original != item:
-                yield original, f"same responses as {data.items[item]}"
-                yield item, f"same responses as {data.items[original]}"
+    repeated, first = Counter(totals), dict[Any, Any]()
+    suspects = [i for i in np.flatnonzero(setup.mask.any(axis=1)) if repeated[totals[i]] > 1]
+    for item, mark in zip(suspects, fingerprints(setup.data.codes, suspects), strict=True):
+        if (original := first.setdefault((totals[item], mark), item)) != item:
+            yield original, f"same responses as {data.items[item]}"
+            yield item, f"same responses as {data.items[original]}"
 
 
 def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | None) -> Findings:
@@ -129,7 +129,9 @@ def _undetermined(setup: Setup, solution: Solution, covariance: Covariance | Non
     held = "held by priors" if problem.priors.densities is None else "not a maximum"
     n = setup.totals.sum(axis=1)[setup.sources] / np.bincount(setup.sources)[setup.sources]
     few = n < _RESPONSES_PER_PARAMETER * (moving * problem.map.shares()).sum(axis=1)
-    on_priors = problem.with_priors().any(axis=1) & (few | undetermined(problem))
+    on_priors = problem.with_priors().any(axis=1) & (
+        few & (not setup.hierarchical) | undetermined(problem)
+    )
     lost: Any = np.zeros(len(moving), bool)
     vague = lost
     if covariance is not None:

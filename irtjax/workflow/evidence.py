@@ -15,11 +15,13 @@ from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.parameter_map import ParameterMap
 from irtjax.model.priors import Priors
 from irtjax.model.problem import Problem
+from irtjax.model.stores import Sparse, dense
 from irtjax.numerics.quadrature import Grid
 from irtjax.workflow import scoring
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.loading import as_loaded
 from irtjax.workflow.result import Fit
+from irtjax.workflow.specify import stored_categories
 
 
 class Evidence:
@@ -32,7 +34,7 @@ class Evidence:
             self.record.items,
             pd.Index(self.record.codebook.names, name="item"),
         )
-        self.codes = scoring.known_codes(self.data, self.record.categories, "missing")
+        self.stored = stored_categories(self.data, self.record.categories)
         self.weights = np.ones(len(self.data)) if self.data.counts is None else self.data.counts
         n = (self.data.tally * (self.record.categories >= 0)).sum(axis=1)
         self.answered = n > 0
@@ -40,11 +42,16 @@ class Evidence:
         self.estimated = isinstance(self.bank, Fit) and same
 
     @cached_property
+    def codes(self) -> np.ndarray:
+        return dense(self.stored)
+
+    @cached_property
     def grid(self) -> Grid:
         groups, pooled = self.record.groups, self.record.population
         parts = [Extent.of(each) for each in (groups.marginals if groups else [pooled])]
         means, variances = (np.concatenate(each) for each in list(zip(*parts, strict=True))[1:])
-        return need_for_integrals(self.items, Extent(pooled, means, variances)).grid()
+        most = int(self.stored.lengths.max()) if isinstance(self.stored, Sparse) else None
+        return need_for_integrals(self.items, Extent(pooled, means, variances), most=most).grid()
 
     @cached_property
     def table(self) -> Table:

@@ -11,6 +11,7 @@ from irtjax.estimators.run import Observations
 from irtjax.model.items import Items
 from irtjax.model.latent import Latent
 from irtjax.model.parameter_map import ParameterMap
+from irtjax.model.stores import dense
 from irtjax.model.strata import Background
 from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.exploratory import echelon_start, slope_slots
@@ -171,7 +172,7 @@ def _with_echelon(posed: Posed, seen: Observations, candidates: np.ndarray) -> N
     """Start from a factor analysis, and hold the zeros that settle the rotation for now."""
     slopes, (loadings, zeros) = (
         slope_slots(posed.items),
-        echelon_start(posed.items, seen.codes, candidates),
+        echelon_start(posed.items, dense(seen.codes), candidates),
     )
     posed.map.split(posed.given).own[slopes] = loadings.ravel()
     posed.map.split(posed.map.free).own[slopes] &= ~zeros.ravel()

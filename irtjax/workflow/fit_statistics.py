@@ -10,13 +10,16 @@ from scipy import special
 from irtjax.analysis import mean_squares
 from irtjax.analysis.score_fit import s_x2
 from irtjax.errors import InputError
-from irtjax.model.shards import Shards
+from irtjax.model.layout import Layout
+from irtjax.model.stores import Sparse
+from irtjax.model.strata import Background
 from irtjax.numerics.cores import in_background
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
 from irtjax.workflow.evidence import Evidence
 
 _INFIT_GAP, _S_X2_EFFECT = 0.1, 0.1  # the least misfit that is flagged
+_MOST_SPARSE_CELLS = 2**24  # S-X² takes a convolution for each set of items that anyone answered
 
 
 @on_host
@@ -43,12 +46,13 @@ def item_fit(
     if not (isinstance(min_expected, Real) and min_expected >= 0):
         raise InputError(f"min_expected= must be a number from 0 up, not {min_expected!r}.")
     given = Evidence(fit, data, reading)
-    items, codes, chances = given.items, given.codes, given.probabilities
+    items, codes, chances = given.items, given.stored, given.probabilities
     mass, repeats = np.exp(given.table.log_weights), given.data.counts
-    by_score = in_background(s_x2, codes, repeats, chances, mass, items.scores(), min_expected)
-    counts = mean_squares.posterior_counts(
-        given.table, Shards.of(codes, repeats, 1.0 * items.mask())
-    )
+    by_score = None
+    if not (isinstance(codes, Sparse) and codes.size > _MOST_SPARSE_CELLS):
+        by_score = in_background(s_x2, codes, repeats, chances, mass, items.scores(), min_expected)
+    laid = Layout.of(codes).strata(repeats, 1.0 * items.mask(), Background.none(len(codes)))
+    counts = mean_squares.posterior_counts(given.table, laid)
     by_node = mean_squares.Squares.of(chances, items.scores()[..., None], counts)
     squares = averaged = mean_squares.Squares(*(each.sum(axis=1) for each in by_node)).statistics()
     if not (isinstance(ability, str) and ability == "posterior"):
@@ -56,7 +60,7 @@ def item_fit(
             items, codes, given.abilities(ability), given.weights
         ).statistics()
 
-    statistic, cells, n = by_score.result()
+    statistic, cells, n = by_score.result() if by_score else np.zeros((3, len(codes)))
     problem = given.posed[0]
     df = (cells - given.estimated * problem.map.split(problem.map.free).own.sum(axis=1)).clip(0)
     p = chi_square_p(statistic, df)
@@ -89,7 +93,7 @@ def person_fit(fit: Any, data: Any = None, *, ability: Any = None, **reading: An
     """
     given = Evidence(fit, data, reading)
     theta = given.abilities(ability)
-    squares, (excess, variance, third) = mean_squares.by_person(given.items, given.codes, theta)
+    squares, (excess, variance, third) = mean_squares.by_person(given.items, given.stored, theta)
     zh = ratio(excess, np.sqrt(variance))
     # The tail of a gamma variable with the same three moments.
     shape = 4 / ratio(-third, variance**1.5).clip(0.01) ** 2

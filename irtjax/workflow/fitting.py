@@ -16,6 +16,7 @@ from irtjax.estimators.lbfgs import LBFGS
 from irtjax.estimators.newton import Newton
 from irtjax.model.spaces import MOST_NODES
 from irtjax.numerics.programs import on_host
+from irtjax.workflow.checkpoints import Checkpoint
 from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.exploratory import rotated, rotation_name
 from irtjax.workflow.extension import Wanted
@@ -58,6 +59,7 @@ def fit(
     optimizer: str = "em",
     quadrature: int | str = "auto",
     max_iter: int = 1000,
+    checkpoint: Any = None,
     progress: bool | None = None,
     **reading: Any,
 ) -> Fit:
@@ -73,7 +75,8 @@ def fit(
         method: `mml` is marginal. `cml` (conditional) and `jml` (joint) take the Rasch model, the
             PCM and the RSM, which `auto` then stands for.
         priors: None for plain maximum likelihood, or densities by parameter, which replace all
-            defaults. `auto` gives priors to families with asymptotes and to items that diverge.
+            defaults. `auto` gives priors to families with asymptotes and to items that diverge,
+            and learns them from the items where persons are few for those.
         se: Whether to compute standard errors.
         fixed: Values to hold: a bank, a table by item, a mapping such as `{"c": 0.25}`, or a list
             of these. Items that are fixed whole set the scale, and the population is estimated.
@@ -101,6 +104,8 @@ def fit(
         quadrature: `auto` follows the test. A number asks for that many Gauss–Hermite nodes, or
             for that many nodes for each of several dimensions.
         max_iter: The most passes over the data.
+        checkpoint: A file in which a marginal fit keeps its place. The same call goes on from
+            there, and removes the file once it has converged.
         progress: Whether to show a progress bar; by default, for long fits on a terminal.
         reading: Options of `irtjax.read`, such as `key=`.
 
@@ -127,6 +132,13 @@ def fit(
     wanted = _usable(
         Wanted(reference, invariant, formula, distribution, axes), data, method, pooled
     )
+    if data.elsewhere is not None and (
+        wanted is None or wanted.extends(wanted.view(data)) or data.persons.is_sample
+    ):
+        raise InputError(
+            "distributed=True fits one normal ability by method='mml', with no groups, covariates, "
+            "weights or clusters."
+        )
     if axes is not None and hermite is not None:
         _require_few_nodes(hermite, axes)
     turn = rotation_name(rotation, correlated is not False)
@@ -144,7 +156,7 @@ def fit(
             "parameters. Name more items in invariant=, or pass se=False."
         )
 
-    by_scores = None
+    by_scores, place = None, None if checkpoint is None else Checkpoint(checkpoint, setup)
     if method != "mml":
         by_scores = fit_by_scores(setup, method, se, correct_bias, max_iter)
         solution, spread = by_scores[:2]
@@ -158,6 +170,9 @@ def fit(
                 n_nodes=hermite,
                 max_iter=max_iter,
                 starts=whole_number(starts, "starts="),
+                hierarchical=setup.hierarchical,
+                resume=place.vector if place else None,
+                keep=place.keep if place else None,
                 report=bar.report,
             )
             spread = covariance(solution, setup.units()) if se else None
@@ -180,7 +195,9 @@ def fit(
         *(setup.problem, setup.given, held.problem, held.reached, spread and spread.joint),
         *(solution.items, setup.data._replace(codes=np.empty((0, 0), np.int8))),
     )
-    return Fit(record, setup.responses, origin)
+    if place is not None and solution.stationary:
+        place.remove()
+    return Fit(record, setup.responses.own_share(), origin)
 
 
 def _usable(wanted: Wanted, data: Responses, method: str, pooled: bool) -> Wanted | None:

@@ -7,8 +7,8 @@ import numpy as np
 from irtjax.data.labels import Name, as_list, positions
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.model.chunks import MISSING
-from irtjax.numerics.counting import cross_tabulate
+from irtjax.model.score_cells import count_by_stratum
+from irtjax.model.stores import Codes, n_answered
 from irtjax.workflow.predictors import places_among
 
 MOST_GROUPS = 200
@@ -32,14 +32,14 @@ class Grouping(NamedTuple):
     def of(
         cls,
         data: Responses,
-        codes: np.ndarray,
+        codes: Codes,
         weights: np.ndarray | None,
         mask: np.ndarray,
         reference: Any,
         invariant: Any,
     ) -> "Grouping":
-        has_gaps = codes.min() == MISSING
-        counted = (codes != MISSING).any(axis=0) if has_gaps else np.ones(len(data), bool)
+        lengths = n_answered(codes)
+        has_gaps, counted = lengths.min() < len(codes), lengths > 0
         counted &= True if weights is None else weights > 0
         names, member = _members(data, counted)
         first = (
@@ -52,7 +52,9 @@ class Grouping(NamedTuple):
         answered, totals = np.tile(mask.any(axis=1), (len(names), 1)), None
         if varying.any() or (has_gaps and len(names) > 1):
             both = [counted * (1.0 if x is None else x) for x in (weights, data.counts)]
-            totals = np.moveaxis(cross_tabulate(codes, mask.shape[1], both, member.clip(0)), -1, 1)
+            totals = np.moveaxis(
+                count_by_stratum(codes, mask.shape[1], both, member.clip(0)), -1, 1
+            )
             answered = totals[0].any(axis=-1)
         return cls(names, first, member, varying, answered, totals)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.estimators.covariance import Covariance, dense_limit
+from irtjax.estimators.covariance import Covariance
 from irtjax.estimators.driver import Solution
 from irtjax.model.chunks import MISSING
 from irtjax.model.score_cells import linked_sets
@@ -52,7 +52,9 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         for p in applied
         for prior, reported in priors.on(p)
     }
-    if named:
+    if setup.hierarchical:
+        yield f"With so few persons, priors were learnt from the items: {', '.join(named)}."
+    elif named:
         everywhere = (
             setup.problem.with_priors().any(axis=1).sum()
             > lopsided(solution.items, setup.data, setup.extension).sum()
@@ -74,7 +76,7 @@ def model_notes(setup: Setup, solution: Solution, covariance: Covariance | None)
         yield "The population's parameters are not identified."
     if covariance is not None and covariance.joint is None:
         yield (
-            f"With more than {dense_limit(problem):,} parameters, standard errors come from each "
+            f"With {problem.map.free.sum():,} parameters, standard errors come from each "
             "item's own information and the uncertainty of the scale."
         )
 
@@ -129,6 +131,8 @@ def _odd_columns(data: Responses) -> Iterator[str]:
 def unlinked_sets(setup: Setup) -> list[np.ndarray]:
     """The sets of items that persons connect. A sample usually shows that there is only one."""
     wanted = setup.data.totals[: len(setup.table)].sum(axis=1) > 0
+    if setup.data.elsewhere is not None:
+        return []  # a process may hold only some of the booklets
     sets = linked_sets(setup.data.sample[0], wanted, 2)
     return sets if len(sets) < 2 else linked_sets(setup.data.codes, wanted, 20)
 

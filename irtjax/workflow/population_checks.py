@@ -8,6 +8,7 @@ import numpy as np
 from irtjax.errors import InputError, listing
 from irtjax.model.items import Items
 from irtjax.model.latent import Latent
+from irtjax.model.stores import block_slices
 from irtjax.model.strata import Background
 from irtjax.workflow.grouping import Grouping
 from irtjax.workflow.predictors import Predictors
@@ -29,7 +30,8 @@ def require_finite_means(
     ]
 
     def all_at(end: np.ndarray, rows: Any) -> bool:
-        return bool(np.take_along_axis(end, codes[:, rows].astype(np.intp), axis=1).all())
+        parts = (codes[:, rows[at]] for at in block_slices(len(codes), len(rows)))
+        return all(np.take_along_axis(end, part.astype(np.intp), axis=1).all() for part in parts)
 
     for name, rows in _sets_of_persons(background, grouping, predictors):
         if any(all_at(end, rows[:20]) and all_at(end, rows) for end in ends):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from irtjax.errors import ConvergenceWarning, InputError, whole_number
 from irtjax.model.chunks import MISSING, expanded
+from irtjax.model.stores import dense
 from irtjax.sampling import persons
 from irtjax.sampling.driver import Draws, Plan
 from irtjax.workflow import checks, scoring
@@ -71,7 +72,7 @@ class Posterior:
     ) -> pd.DataFrame:
         """EAP scores as from `Fit.score`, with the uncertainty of the items in `theta` and `se`."""
         responses = self.fit.responses(data, **reading)
-        codes = scoring.known_codes(responses, self.fit.record.categories, unseen)
+        codes = dense(scoring.known_codes(responses, self.fit.record.categories, unseen))
         found = persons.scores(self._found, codes, self._at_most(draws))
         return scoring.by_person(responses, codes, dict(zip(("theta", "se"), found, strict=True)))
 
@@ -86,7 +87,7 @@ class Posterior:
     ) -> pd.DataFrame:
         """Draws of ability by person. Each column is under one draw of the items."""
         responses = self.fit.responses(data, **reading)
-        codes = scoring.known_codes(responses, self.fit.record.categories, unseen)
+        codes = dense(scoring.known_codes(responses, self.fit.record.categories, unseen))
         self._at_most(draws)
         found = persons.abilities(self._found, codes, draws, self._generator(seed))
         return pd.DataFrame(found.T, responses.ids, pd.RangeIndex(draws, name="draw"))

@@ -8,9 +8,9 @@ import numpy as np
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
 from irtjax.model.population import Population
+from irtjax.model.stores import n_answered
 from irtjax.workflow.predictors import places_among
 from irtjax.workflow.record import Record
 
@@ -56,7 +56,7 @@ def _parts(
     if groups is None or not (conditional or groups.variants):
         yield None, Part(record.items, record.population, codes)
         return
-    answered, covariates = (codes != MISSING).any(axis=0), None
+    answered, covariates = n_answered(codes) > 0, None
     member = _members(record, data, answered)
     if conditional and groups.predictors is not None:
         member[~answered & ~groups.predictors.known(data)] = -1

@@ -31,6 +31,7 @@ class Statistics:
     integration_error: float
     notes: tuple[str, ...]
     method: str = "mml"
+    device: str = ""
 
 
 @dataclass(frozen=True, eq=False)

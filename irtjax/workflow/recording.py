@@ -6,7 +6,9 @@ import numpy as np
 
 from irtjax.estimators.covariance import Covariance
 from irtjax.estimators.driver import Solution
-from irtjax.model.chunks import MISSING
+from irtjax.model.stores import n_answered
+from irtjax.numerics import processes
+from irtjax.numerics.cores import device_name
 from irtjax.workflow.components import Components
 from irtjax.workflow.diagnose import statuses
 from irtjax.workflow.groups import Groups, Variants
@@ -27,8 +29,9 @@ def record_of(
     data = setup.responses
     n_persons = data.n_persons
     if setup.totals.sum(axis=1).max() < n_persons:
-        answered = (setup.data.codes != MISSING).any(axis=0)
-        n_persons = round(answered.sum() if data.counts is None else data.counts @ answered)
+        answered = n_answered(setup.data.codes) > 0
+        own = answered.sum() if data.counts is None else data.counts @ answered
+        n_persons = round(float(own if data.elsewhere is None else processes.total(own)))
     notes = [
         *filter(None, [warning]),
         *data_notes(data, setup, n_persons),
@@ -46,6 +49,7 @@ def record_of(
         n_nodes=len(getattr(solution.grid, "fine", solution.grid).nodes),
         integration_error=float(solution.integration_error),
         notes=tuple(notes),
+        device=device_name(),
     )
     errors = None
     if spread is not None and setup.extension is None:

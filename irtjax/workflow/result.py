@@ -111,6 +111,8 @@ class Fit(Bank):
         """What a fit has only in the process that made it."""
         if self.origin is None or self.data is None:
             raise InputError(f"{purpose} needs the fit itself, not a saved bank. Fit it again.")
+        if self.origin.seen.elsewhere is not None:
+            raise InputError(f"{purpose} needs all the responses in one process.")
         if self.record.method != "mml":
             raise InputError(f"{purpose} needs a fit with method='mml'.")
         if self.record.groups or self.data.persons.is_sample:
@@ -123,4 +125,6 @@ class Fit(Bank):
     def observations(self) -> Observations:
         """Its data as the estimators see them."""
         assert self.origin is not None
+        if self.origin.seen.elsewhere is not None:
+            raise InputError("This needs all the responses of the fit in one process.")
         return self.origin.seen._replace(codes=categorise(self._own_data(), self.record.categories))

@@ -1,6 +1,7 @@
 """`irtjax.sample`."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from irtjax.errors import ConvergenceWarning, InputError, unknown, whole_number
@@ -68,7 +69,12 @@ def sample(
     )
     fit = with_data(fit, data, "Sampling")
     origin, _ = fit.evidence("Sampling")
-    problem = origin.posed.proper()
+    # Priors that were learnt from the items count as the fit's own.
+    problem = (
+        origin.posed
+        if origin.held.priors.densities is None
+        else replace(origin.posed, priors=origin.held.priors)
+    ).proper()
     if not problem.map.free.any():
         raise InputError("Every parameter is fixed, so there is nothing to sample.")
     if plan.chains * plan.draws * origin.vector.size > _MOST_VALUES:

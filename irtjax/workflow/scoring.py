@@ -10,15 +10,16 @@ from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing, unknown, whole_number
 from irtjax.model import scores, shapes
 from irtjax.model.chunks import MISSING
+from irtjax.model.layout import Layout
 from irtjax.model.model import UNKNOWN
 from irtjax.model.persons import Persons, reported_pairs
 from irtjax.model.population import Population
-from irtjax.model.shards import Shards
+from irtjax.model.stores import dense, n_answered
 from irtjax.model.summed_scores import summed_score_eap
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.priors_of_persons import Part, by_prior
 from irtjax.workflow.record import Record
-from irtjax.workflow.specify import categorise
+from irtjax.workflow.specify import stored_categories
 
 _BY_ROOT = {
     "map": scores.posterior_mode,
@@ -59,8 +60,8 @@ def estimate(part: Part, method: str) -> scores.Scores:
     if name == "eap-sum" and covariates is not None:
         raise InputError("method='eap-sum' takes no covariates. Leave out conditional=True.")
     if name == "eap-sum":
-        return summed_score_eap(items, population, codes)
-    return _BY_ROOT[name](items, population, Shards.of(codes, None, 1.0 * items.mask(), covariates))
+        return summed_score_eap(items, population, dense(codes))
+    return _BY_ROOT[name](items, population, Layout.of(codes).by_person(items.mask(), covariates))
 
 
 @on_host
@@ -89,7 +90,7 @@ def _jointly(part: Part, method: str) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"method='{method}' needs {which}. Use 'eap' or 'map'.")
     found = []
     for at in range(population.n_dimensions):
-        codes = np.where(places == at, part.codes, np.int8(MISSING))
+        codes = np.where(places == at, dense(part.codes), np.int8(MISSING))
         alone = Population(population.mean[at], population.variance[at, at])
         found.append(
             np.where(
@@ -131,19 +132,18 @@ def on_scale(table: pd.DataFrame, population: Population, scale: Any) -> pd.Data
     return table.assign(**added)
 
 
-def known_codes(data: Responses, table: np.ndarray, unseen: str) -> np.ndarray:
+def known_codes(data: Responses, table: np.ndarray, unseen: str) -> Any:
     """`[item, person]` categories, with those that the bank lacks treated as `unseen` says."""
     if unseen not in ("refuse", "missing"):
         raise unknown("value of unseen=", unseen, ("refuse", "missing"))
     if unseen == "refuse":
         _refuse_unseen(data, table)
-    return categorise(data, table)
+    return stored_categories(data, table)
 
 
 def by_person(data: Responses, codes: np.ndarray, columns: dict[str, np.ndarray]) -> pd.DataFrame:
-    n = np.full(len(data), len(codes))
-    if codes.min() == MISSING:
-        n = (codes != MISSING).sum(axis=0, dtype=np.int32).astype(int)
+    n = n_answered(codes).astype(int)
+    if not n.all():
         columns = {name: np.where(n > 0, column, np.nan) for name, column in columns.items()}
     finite = np.all([np.isfinite(x) for name, x in columns.items() if name[:5] == "theta"], axis=0)
     status = pd.Categorical.from_codes(

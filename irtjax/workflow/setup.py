@@ -9,9 +9,10 @@ import pandas as pd
 from irtjax.data.cells import tally
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
+from irtjax.estimators.hierarchy import suits
 from irtjax.estimators.run import Observations
 from irtjax.estimators.sandwich import Units
-from irtjax.estimators.start import sample_of
+from irtjax.estimators.start import sample_of, sample_of_processes
 from irtjax.families.base import Family
 from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
@@ -19,6 +20,7 @@ from irtjax.model.items import Items
 from irtjax.model.model import OMITTED, UNKNOWN
 from irtjax.model.priors import Priors, prior_weights
 from irtjax.model.problem import Problem
+from irtjax.model.stores import n_answered
 from irtjax.workflow.anchors import Anchors
 from irtjax.workflow.components import Components
 from irtjax.workflow.constraints import constrain
@@ -28,11 +30,11 @@ from irtjax.workflow.option_models import components_of, take_structure, with_ke
 from irtjax.workflow.record import LinearEffects
 from irtjax.workflow.specify import (
     FIRST_CODE,
-    categorise,
     category_scores,
     category_table,
     category_totals,
     choose_families,
+    stored_categories,
 )
 
 
@@ -55,6 +57,7 @@ class Setup(NamedTuple):
     design: LinearEffects | None
     notes: list[str]
     extension: Extension | None
+    hierarchical: bool
 
     @property
     def sources(self) -> np.ndarray:
@@ -115,7 +118,7 @@ def set_up(
         weights = (
             data.persons.weights / data.persons.weights.max() * (1 if weights is None else weights)
         )
-        by_code = tally(data.by_item, data.tally.shape[1], weights, OMITTED)
+        by_code = tally(data.stored, data.tally.shape[1], weights, OMITTED)
         weighted = category_totals(replace(data, tally=by_code), labelled, width)
 
     mask = held.widen((weighted > 0) | np.pad(whole, ((0, 0), (0, width - whole.shape[1]))))
@@ -134,15 +137,17 @@ def set_up(
     table = np.where((labelled < 0) | in_use, labelled, UNKNOWN).astype(np.int8)
     table[~mask.any(axis=1)] = MISSING
 
-    codes = categorise(data, table)
+    codes = stored_categories(data, table)
     if weights is not None and data.persons.weights is not None:
-        answered = (codes != MISSING).any(axis=0)
+        answered = n_answered(codes) > 0
         factor = (answered if data.counts is None else data.counts * answered).sum() / (
             weights @ answered
         )
         weights, weighted = weights * factor * answered, weighted * factor
     _require_clusters(data)
     sample = sample_of(codes, weights)
+    if data.elsewhere is not None:
+        sample = sample_of_processes(*sample)
     scores = category_scores(data, families, totals, sample[0], by_place)
     items = Items.of(
         families, Constants.of(mask, scores, components.structure if components else None)
@@ -155,7 +160,9 @@ def set_up(
     parameter_map, given, anchored = constrain(
         items, data.items, fixed_values, equal, start_values, effects
     )
-    seen = Observations(codes, weights, (weighted * mask)[:, : items.n_categories], sample)
+    seen = Observations(
+        codes, weights, (weighted * mask)[:, : items.n_categories], sample, None, data.elsewhere
+    )
     latent = extension = None
     if wanted is not None and wanted.extends(wanted.view(data)):
         (items, parameter_map, given), latent, seen, extension = extend(
@@ -206,6 +213,9 @@ def set_up(
         shown,
         notes,
         extension,
+        method == "mml"
+        and problem.priors.densities is None
+        and suits(problem, seen.totals, data.n_persons),
     )
 
 

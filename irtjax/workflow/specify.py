@@ -14,6 +14,7 @@ from irtjax.families.base import Family
 from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED, UNKNOWN
+from irtjax.model.stores import dense
 
 FIRST_CODE = -OMITTED  # the column of code 0 in a table by code
 
@@ -111,8 +112,13 @@ def credit_table(data: Responses) -> np.ndarray:
 
 def categorise(data: Responses, table: np.ndarray) -> np.ndarray:
     """`[item, person]` categories. A code that has none counts as missing."""
+    return dense(stored_categories(data, table))
+
+
+def stored_categories(data: Responses, table: np.ndarray) -> Any:
+    """The same, held as the responses are."""
     occurs = data.tally > 0 if data.counts is None else np.ones(table.shape, bool)
-    return remap(data.by_item, np.maximum(table, MISSING), occurs, OMITTED)
+    return remap(data.stored, np.maximum(table, MISSING), occurs, OMITTED)
 
 
 def category_totals(data: Responses, table: np.ndarray, width: int) -> np.ndarray:

@@ -30,7 +30,8 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         f"Fit         log-likelihood {statistics.loglik:.2f}, "
         f"{statistics.n_parameters:,} parameters, AIC {aic:.1f}, BIC {bic:.1f}",
         f"Estimation  {outcome} after {statistics.n_passes} passes"
-        + f" on {statistics.n_nodes} nodes" * (statistics.method == "mml"),
+        + f" on {statistics.n_nodes} nodes" * (statistics.method == "mml")
+        + f" ({statistics.device})" * bool(statistics.device),
     ]
     if len(population) == 1:
         mean, variance = (_with_error(population.iloc[0], name) for name in ("mean", "variance"))
