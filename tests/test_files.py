@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import irtjax
 from irtjax import InputError
-from irtjax.data.delimited import to_csv
+from irtjax.data.export import to_csv
 from tests.test_codes import RATINGS
 
 IDS = ["007", "Zoë", "Müller, Jürgen", *(f"0{number}" for number in range(100, 157))]
@@ -80,7 +80,7 @@ def test_an_absent_file_is_named(tmp_path):
 @given(st.text("=+-@'\"<>[]$_, ;a1ë", min_size=1, max_size=6).map(str.strip).filter(bool))
 def test_names_stay_text_and_read_back_unchanged(tmp_path_factory, name):
     frame = FRAME.rename(index={"007": name}, columns={"q3": name})
-    (path := tmp_path_factory.getbasetemp() / "names.csv").write_text(to_csv(frame), "utf-8")
+    (path := tmp_path_factory.getbasetemp() / "names.csv").write_bytes(b"".join(to_csv(frame)))
     cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False)
     assert not cells.stack().str.match("[=+@-]").any()
     data = irtjax.read(path)

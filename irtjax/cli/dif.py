@@ -48,7 +48,7 @@ _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "c
 @command
 def dif(file: Path, as_csv: bool, out: Path | None, **options: Any) -> None:
     """Find the items in FILE that are harder for one --group, among persons of equal ability."""
-    from irtjax.data.delimited import to_csv
+    from irtjax.data.export import to_csv
     from irtjax.workflow.summary import printable
 
     protect([file, options["key"]], [out] if out else [])

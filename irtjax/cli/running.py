@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -67,23 +67,25 @@ def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
             raise InputError(f"The output {output} would overwrite an input. Choose another out=.")
 
 
-def deliver(text: str, out: Path | None) -> None:
+def deliver(blocks: Iterator[bytes], out: Path | None) -> None:
     """CSV to a file or to stdout, as UTF-8 whatever the locale."""
     from irtjax.data.atomic import write_atomically
 
     if out is not None:
-        write_atomically(out, text)
+        write_atomically(out, blocks)
     elif sys.stdout.isatty():
         from irtjax.workflow.summary import printable
 
-        click.echo("\n".join(map(printable, text.splitlines())))
+        for block in blocks:
+            click.echo("\n".join(map(printable, block.decode().splitlines())))
     else:
-        click.echo(text.encode(), nl=False)
+        for block in blocks:
+            click.echo(block, nl=False)
 
 
 def show(table: Any, as_csv: bool) -> None:
     """A small table, aligned or as CSV."""
-    from irtjax.data.delimited import to_csv
+    from irtjax.data.export import to_csv
     from irtjax.workflow.summary import printable
 
     if as_csv:
@@ -96,7 +98,7 @@ def show(table: Any, as_csv: bool) -> None:
 def write_folder(out: Path, contents: Mapping[str, Any]) -> None:
     """Tables that have rows, banks and bytes, by file name."""
     from irtjax.data.atomic import write_atomically
-    from irtjax.data.delimited import to_csv
+    from irtjax.data.export import to_csv
 
     try:
         out.mkdir(parents=True, exist_ok=True)

@@ -37,7 +37,7 @@ from irtjax.cli.running import command, deliver, protect
 @command
 def score(model: Path, file: Path, out: Path | None, **options: Any) -> None:
     """Score the persons in FILE with the saved bank MODEL, and print CSV."""
-    from irtjax.data.delimited import to_csv
+    from irtjax.data.export import to_csv
 
     protect([model, file], [out] if out else [])
     bank, count, seed = irtjax.load(model), options.pop("plausible_values"), options.pop("seed")

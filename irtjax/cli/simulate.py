@@ -22,7 +22,7 @@ from irtjax.cli.running import command, deliver, protect
 @command
 def simulate(source: Path, n: int, model: str | None, out: Path | None, **options: Any) -> None:
     """Simulate responses from SOURCE, a saved bank or a CSV of parameters, and print CSV."""
-    from irtjax.data.delimited import to_csv
+    from irtjax.data.export import to_csv
 
     protect([source, options["key"], options["structure"]], [out] if out else [])
     families = in_form([model] if model else [], take_form(options))

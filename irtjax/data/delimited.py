@@ -1,4 +1,4 @@
-"""CSV and TSV files, in and out. Every cell is read as text."""
+"""CSV and TSV files. Every cell is read as text."""
 
 import csv
 import io
@@ -13,12 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
+from irtjax.data.export import unescape
 from irtjax.errors import InputError, listing
 
 _HEAD_LINES = 200
 _FILLED = re.compile(r"\S")
-# Spreadsheets run a cell that starts so, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def read_delimited(path: str | PathLike[str], header: bool | None = None) -> pd.DataFrame:
@@ -57,22 +56,6 @@ def read_delimited(path: str | PathLike[str], header: bool | None = None) -> pd.
         if name == "" and not "".join(frame.iloc[:, i].cat.categories).strip()
     ]
     return frame.iloc[:, [i for i in range(len(names)) if i not in blank]] if blank else frame
-
-
-def to_csv(frame: pd.DataFrame) -> str:
-    """CSV in which names and IDs stay text in a spreadsheet, and read back unchanged."""
-    flat = frame.reset_index().rename(columns=_escape)
-    for name in flat.columns[[not pd.api.types.is_numeric_dtype(each) for each in flat.dtypes]]:
-        flat[name] = flat[name].map(_escape)
-    return flat.to_csv(index=False, float_format="%.8g", lineterminator="\n")
-
-
-def unescape(text: str) -> str:
-    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text
-
-
-def _escape(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _text(path: str | PathLike[str]) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from irtjax.data.delimited import read_delimited, unescape
+from irtjax.data.delimited import read_delimited
+from irtjax.data.export import unescape
 from irtjax.data.labels import Label, Name, as_list, labels, positions
 from irtjax.errors import InputError
 

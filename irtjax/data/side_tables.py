@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from irtjax.data.delimited import read_delimited, unescape
+from irtjax.data.delimited import read_delimited
+from irtjax.data.export import unescape
 from irtjax.errors import InputError
 
 _ROW_NAMES = (("item", "option"), ("parameter", "level"), ("item",))

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from irtjax.data.delimited import read_delimited, unescape
+from irtjax.data.delimited import read_delimited
+from irtjax.data.export import unescape
 from irtjax.data.frames import MappedFrame, ParquetFrame
 from irtjax.data.labels import BLANKS, Name, label
 from irtjax.data.triplets import frame_of_sparse

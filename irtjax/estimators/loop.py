@@ -58,9 +58,10 @@ class Settings(NamedTuple):
 def tolerance_for(n_persons: Any) -> Any:
     """The decrement at convergence; its root is about the distance left, in standard errors.
 
-    Small samples have large standard errors and cheap passes, so they go further.
+    Small samples have large standard errors and cheap passes, so they go further. Past a million
+    persons the distance stays the same in the parameters' own units, at about 2e-5.
     """
-    return (1e-13 * n_persons**2).clip(1e-10, 1e-4)
+    return (1e-13 * n_persons**2).clip(1e-10, (1e-10 * n_persons).clip(1e-4, 1e-2))
 
 
 @program
