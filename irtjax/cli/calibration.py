@@ -10,19 +10,17 @@ import irtjax
 from irtjax.cli.forms import MODELS, form_options, in_form, take_form
 from irtjax.cli.options import (
     INPUT,
-    coding_options,
     device_option,
-    key_option,
     listed,
     pairs,
     parse_priors,
     priors_option,
     progress_option,
-    reading_options,
     sets_of_items,
     together,
     values_or_files,
 )
+from irtjax.cli.reading import coding_options, key_option, reading_options
 from irtjax.errors import InputError
 
 _population_options = together(

@@ -6,17 +6,8 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import (
-    INPUT,
-    coding_options,
-    csv_option,
-    key_option,
-    listed,
-    pairs,
-    parse_priors,
-    priors_option,
-    reading_options,
-)
+from irtjax.cli.options import INPUT, csv_option, listed, pairs, parse_priors, priors_option
+from irtjax.cli.reading import coding_options, key_option, reading_options
 from irtjax.cli.running import command, deliver, protect, show
 
 _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "contrast_se", "flag"]

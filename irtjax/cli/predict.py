@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 import irtjax
-from irtjax.cli.options import ABILITIES, INPUT, csv_option, folder_option, key_option
+from irtjax.cli.options import ABILITIES, INPUT, csv_option, folder_option
+from irtjax.cli.reading import key_option
 from irtjax.cli.running import command, protect, show, write_folder
 
 _OUTPUTS = ("items.csv", "curves.csv", "model.json")

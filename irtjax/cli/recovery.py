@@ -13,12 +13,12 @@ from irtjax.cli.options import (
     as_numbers,
     csv_option,
     folder_option,
-    key_option,
     listed,
     parse_priors,
     priors_option,
     progress_option,
 )
+from irtjax.cli.reading import key_option
 from irtjax.cli.running import command, protect, show, write_folder
 from irtjax.errors import InputError
 

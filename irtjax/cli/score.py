@@ -6,14 +6,8 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import (
-    INPUT,
-    METHODS,
-    conditioning_options,
-    device_option,
-    listed,
-    reading_options,
-)
+from irtjax.cli.options import INPUT, METHODS, conditioning_options, device_option, listed
+from irtjax.cli.reading import reading_options
 from irtjax.cli.running import command, deliver, protect
 
 

@@ -7,7 +7,8 @@ import click
 
 import irtjax
 from irtjax.cli.forms import form_options, in_form, take_form
-from irtjax.cli.options import INPUT, key_option
+from irtjax.cli.options import INPUT
+from irtjax.cli.reading import key_option
 from irtjax.cli.running import command, deliver, protect
 
 
