@@ -17,8 +17,9 @@ def _columns_or_formula(
 
 # Those that apply both to calibration and to scoring with a bank.
 reading_options = together(
-    listed("--items", "COLUMNS", "The item columns; by default all others."),
-    click.option("--id", metavar="COLUMN", help="The column of person IDs."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet that holds the responses."),
+    listed("--items", "COLUMNS", "Such as Q1,Q2 or Q1:Q20, or positions 7-26; by default all."),
+    click.option("--id", metavar="COLUMN", help="The column of person IDs, or positions 1-5."),
     listed("--missing", "CODES", "Codes for no response, besides empty cells and NA."),
     listed("--omitted", "CODES", "Codes for a skipped item, which is scored wrong."),
     click.option("--header/--no-header", default=None, help="Whether the first row has names."),
@@ -35,7 +36,9 @@ reading_options = together(
         "--cluster", metavar="COLUMN", help="The column of schools or other sampled units."
     ),
     click.option(
-        "--layout", type=click.Choice(["wide", "long"]), help="Long has a row for each response."
+        "--layout",
+        type=click.Choice(["wide", "long", "fixed"]),
+        help="Long has a row for each response, and fixed a string of answers for each person.",
     ),
     listed("--facets", "COLUMNS", "Columns such as the rater, by which a person has several rows."),
     click.option(
@@ -52,5 +55,7 @@ coding_options = together(
     listed("--recode", "CODE=SCORE", "Scores for codes, such as 2=1 to merge two categories."),
 )
 key_option = click.option(
-    "--key", metavar="FILE", help="The right answers, in the columns item and key."
+    "--key",
+    metavar="FILE",
+    help="The right answers: a file, a string such as BADC, or the row or sheet with them.",
 )

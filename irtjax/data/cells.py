@@ -1,5 +1,6 @@
 """The item columns of a table as small integers, before their codes are given any meaning."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -7,19 +8,24 @@ import numpy as np
 import pandas as pd
 
 from irtjax.data.labels import Label, Name, label
+from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
 from irtjax.model.stores import Codes, Sparse, Store, blocks, mapped
 
-MOST_CODES = 120
+MOST_CODES, MOST_COLUMNS = 120, 250_000
 
 
 class Column(NamedTuple):
-    """`values` are what the indices stand for, and None if there are more than `MOST_CODES`."""
+    """`values` are what the indices stand for, and None if there are more than `MOST_CODES`.
+
+    `ordered` values are in their order. `rated` ones are numbers that stand for ordered words.
+    """
 
     name: Name
     values: list[Label | None] | None
     ordered: bool = False
     distinct: bool = False
+    rated: bool = False
 
 
 class Cells(NamedTuple):
@@ -37,15 +43,19 @@ class Cells(NamedTuple):
         if found is None:
             index = np.empty(frame.shape[::-1], np.int8)
             columns = [
-                _factorise(name, series, row)
+                factorise(name, series, row)
                 for (name, series), row in zip(frame.items(), index, strict=True)
             ]
         else:
             index, values = found
             columns = [Column(name, values) for name in frame.columns]
+        return cls.counted(columns, index)
+
+    @classmethod
+    def counted(cls, columns: list[Column], index: np.ndarray) -> "Cells":
         counts = tally(index, max(len(column.values or [0]) for column in columns))
         once = (counts == 1).sum(axis=1)
-        for i in np.flatnonzero(2 * once > len(frame)):
+        for i in np.flatnonzero(2 * once > index.shape[1]):
             pairs = zip(columns[i].values or [], counts[i], strict=False)
             columns[i] = columns[i]._replace(distinct=all(n < 2 for v, n in pairs if v is not None))
         return cls(columns, index, counts)
@@ -57,6 +67,19 @@ class Cells(NamedTuple):
         places = np.full(len(self.columns), -1)
         places[positions] = range(len(positions))
         return Cells(columns, moved(self.indices, places, len(positions)), self.counts[positions])
+
+    def named(self, titles: Sequence[Name]) -> "Cells":
+        if len(titles) != len(self.columns) or len(set(titles)) < len(titles):
+            raise InputError(
+                f"The data have {len(self.columns)} unnamed columns, but there are "
+                f"{len(set(titles))} item names. Give a name for each column in items=."
+            )
+        pairs = zip(self.columns, titles, strict=True)
+        return self._replace(columns=[column._replace(name=name) for column, name in pairs])
+
+    def of_persons(self, rows: np.ndarray) -> "Cells":
+        indices = self.indices.take(rows, axis=1)
+        return self._replace(indices=indices, counts=tally(indices, self.counts.shape[1]))
 
     def seen(self, position: int) -> dict[Label, int]:
         """How often each code occurs in a column."""
@@ -150,7 +173,7 @@ def _small_integers(array: np.ndarray) -> tuple[np.ndarray, list[Label | None]] 
     return index, list(range(int(low), int(high) + 1))
 
 
-def _factorise(name: Name, series: pd.Series, out: np.ndarray) -> Column:
+def factorise(name: Name, series: pd.Series, out: np.ndarray) -> Column:
     ordered = isinstance(series.dtype, pd.CategoricalDtype) and series.cat.ordered
     index, uniques = (series.cat.codes, series.cat.categories) if ordered else pd.factorize(series)
     if len(uniques) > MOST_CODES:

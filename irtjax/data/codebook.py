@@ -13,7 +13,8 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
 from irtjax.model.stores import Codes, mapped
 
-# Listed by the user; numbers that were recoded or sit beside reversed ones; other numbers; text.
+# Listed by the user; numbers that were recoded, labelled or sit beside reversed ones; other
+# numbers; text.
 Order = Literal["declared", "scored", "numeric", "none"]
 
 

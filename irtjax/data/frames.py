@@ -1,17 +1,18 @@
-"""Tables that are too large to be a DataFrame, with the little of one that reading needs."""
+"""Tables too large or too wide for a DataFrame, with the little of one that reading needs."""
 
 import abc
 import copy
 import mmap
-from collections.abc import Iterator
-from os import PathLike
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtjax.data.cells import MOST_CODES, Cells, Column, remap
-from irtjax.data.labels import Label, Name
+from irtjax.data.cells import MOST_CODES, Cells, Column, factorise, remap
+from irtjax.data.labels import Label, Name, label
+from irtjax.model.chunks import MISSING
 from irtjax.model.stores import Streamed, block_slices
 from irtjax.numerics.cores import in_order
 from irtjax.numerics.spill import Spill
@@ -61,6 +62,43 @@ class CellFrame(LazyFrame):
     def column(self, place: int) -> pd.Series:
         values = np.array([*(self._cells.columns[place].values or []), None], object)
         return pd.Series(values[self._cells.indices[place]])
+
+
+class TextFrame(LazyFrame):
+    """A file's text, as a pyarrow dictionary array for each column."""
+
+    def __init__(self, arrays: list[Any], columns: Sequence[Name]) -> None:
+        super().__init__(pd.RangeIndex(len(arrays[0]) if arrays else 0), columns)
+        self._arrays = arrays
+
+    def cells(self) -> Cells:
+        index, columns, spelled = np.empty(self.shape[::-1], np.int8), [], cache(label)
+        for name, place, row in zip(self.columns.tolist(), self.places, index, strict=True):
+            texts = self._arrays[place].dictionary
+            if len(texts) > MOST_CODES:
+                is_distinct = len(texts) == len(row)
+                row[:] = MISSING
+                columns.append(
+                    Column(name, None, distinct=True)
+                    if is_distinct
+                    else factorise(name, self.column(place), row)
+                )
+            else:
+                row[:] = self._arrays[place].indices.to_numpy()
+                columns.append(Column(name, list(map(spelled, texts.to_pylist()))))
+        return Cells.counted(columns, index)
+
+    def column(self, place: int) -> pd.Series:
+        array = self._arrays[place]
+        is_varied = 2 * len(array.dictionary) > len(array)
+        return (array.dictionary_decode() if is_varied else array).to_pandas()
+
+    def without_text(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the rows in which every cell is blank."""
+        for array in self._arrays:
+            if len(rows):
+                rows = rows[[not text.strip() for text in array.take(rows).to_pylist()]]
+        return rows
 
 
 class StreamedFrame(LazyFrame):
@@ -133,10 +171,10 @@ class MappedFrame(StreamedFrame):
 
 
 class ParquetFrame(StreamedFrame):
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, source: Any) -> None:
         import pyarrow.parquet
 
-        self._file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+        self._file = pyarrow.parquet.ParquetFile(source, pre_buffer=False, buffer_size=2**16)
         schema = self._file.schema_arrow
         self._fields = [name for name in schema.names if not name.startswith("__index_level_")]
         super().__init__(pd.RangeIndex(self._file.metadata.num_rows), self._fields)

@@ -25,6 +25,7 @@ class _Draft:
     recode: dict[Label, Label | None]
     key: list[Label]
     scale: tuple[Label, ...] | None
+    rated: bool
     order: Order = "declared"
 
 
@@ -44,7 +45,8 @@ def judge(
         if column.values is None:
             raise InputError(
                 f"Column {column.name} has more than {MOST_CODES} different values, so it is not "
-                "an item. Name the items with items=, or this column with id=."
+                "an item. Name the items with items=, or this column with id=. For a row for "
+                "each response, pass layout='long'."
             )
         mapping, seen = recodes.get(at, {}), dict[Label, int]()
         for code, count in cells.seen(at).items():
@@ -53,7 +55,7 @@ def judge(
         key = [mapping.get(answer, answer) for answer in keys.get(at, [])]
         own = [value for value in column.values if value not in ignored] if column.ordered else []
         scale = declared.get(at) or (None if mapping else tuple(labels(own)))
-        drafts.append(_Draft(column.name, seen, mapping, labels(key), scale or None))
+        drafts.append(_Draft(column.name, seen, mapping, labels(key), scale or None, column.rated))
     _share_scales([draft for draft in drafts if draft.scale is None])
     reversed_at = set(positions(as_list(reverse), names, "reverse="))
     settled: dict[tuple, ItemCodes] = {}
@@ -109,7 +111,7 @@ def _share_scales(drafts: list[_Draft]) -> None:
         if strays or len(scale) > MOST_CODES:
             raise _stray_error(strays, scale, members)
         for draft in members:
-            numeric: Order = "scored" if draft.recode else "numeric"
+            numeric: Order = "scored" if draft.recode or draft.rated else "numeric"
             draft.scale, draft.order = scale, numeric if kind == "number" else "none"
 
 

@@ -40,7 +40,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 def label(value: Any) -> Label | None:
     """A cell as a number or a word, or None if it is empty."""
     if isinstance(value, bytes):
-        value = value.decode()
+        value = value.decode(errors="replace")
     if isinstance(value, str):
         text = value.strip()
         lowered = text.lower().replace("\N{MINUS SIGN}", "-")

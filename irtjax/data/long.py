@@ -11,7 +11,7 @@ from irtjax.data.sources import as_ids, column_or_values, find_column, numbered
 from irtjax.data.triplets import frame_of_triplets, labelled
 from irtjax.errors import InputError, listing, unknown
 
-_RESPONSE_NAMES = ("resp", "response")
+_ITEM_NAMES, _RESPONSE_NAMES = ("item", "item_id"), ("resp", "response")
 
 
 class Widened(NamedTuple):
@@ -22,13 +22,24 @@ class Widened(NamedTuple):
     by_person: dict[str, Any]
 
 
+def naming_columns(frame: pd.DataFrame, facets: Any) -> list[Name]:
+    """Those that would name the items."""
+    wanted = {*_ITEM_NAMES, *(str(name).strip().lower() for name in as_list(facets))}
+    return [name for name in frame.columns if str(name).lower() in wanted]
+
+
+def response_column(frame: pd.DataFrame) -> Name:
+    folded = {str(name).lower(): name for name in frame.columns}
+    return next((folded[name] for name in _RESPONSE_NAMES if name in folded), frame.columns[-1])
+
+
 def is_long(frame: pd.DataFrame, layout: Any, facets: Any, duplicates: Any) -> bool:
-    if layout not in (None, "wide", "long"):
-        raise unknown("layout", layout, ["wide", "long"])
+    if layout not in (None, "wide", "long", "fixed"):
+        raise unknown("layout", layout, ["wide", "long", "fixed"])
     if duplicates not in (None, "first", "last"):
         raise unknown("value of duplicates=", duplicates, ["first", "last"])
     names = {str(name).lower() for name in frame.columns}
-    evident = facets is not None or ("item" in names and not names.isdisjoint(_RESPONSE_NAMES))
+    evident = facets is not None or not any(map(names.isdisjoint, (_ITEM_NAMES, _RESPONSE_NAMES)))
     found = layout == "long" or (layout is None and evident)
     if not found and (facets is not None or duplicates is not None):
         raise InputError("facets= and duplicates= are for long data. Pass layout='long'.")
@@ -45,10 +56,14 @@ def widen(
     by_person: dict[str, Any],
 ) -> Widened:
     """An item under each combination of the facets is an item of its own, such as `essay_Ann`."""
+    if frame.columns[0] == "" and len(frame.columns) > 3 and frame[""].is_unique:
+        frame = frame[frame.columns[1:].tolist()]  # the row names that R and pandas write
     folded = {str(name).lower(): name for name in frame.columns}
-    ids, id_name = column_or_values(
-        frame, folded.get("id", frame.columns[0]) if id is None else id, "id="
-    )
+    unknowns = (x for x in frame.columns if str(x).lower() not in _ITEM_NAMES + _RESPONSE_NAMES)
+    first = folded.get("id", next(unknowns, None))
+    if id is None and first is None:
+        raise InputError("Long data need a column of person IDs. Name it with id=.")
+    ids, id_name = column_or_values(frame, first if id is None else id, "id=")
     own = {
         k: column_or_values(frame, v, f"{k.split()[0]}=")
         for k, v in by_person.items()
@@ -106,7 +121,8 @@ def _stacked(
     """For each response: its row, its item among the names that follow, and its code."""
     folded = {str(name).lower(): name for name in rest}
     answer = next((folded[name] for name in _RESPONSE_NAMES if name in folded), None)
-    if has_facets and answer is None and "item" not in folded:
+    title = next((folded[name] for name in _ITEM_NAMES if name in folded), None)
+    if has_facets and answer is None and title is None:
         columns = (
             rest
             if items is None
@@ -115,7 +131,7 @@ def _stacked(
         rows, item = np.tile(np.arange(len(frame)), len(columns)), np.arange(len(columns))
         codes = pd.concat([frame[name].astype(object) for name in columns])
         return rows, item.repeat(len(frame)), pd.Index(columns), codes
-    named = [folded.get("item"), answer]
+    named = [title, answer]
     unnamed = [name for name in rest if name not in named]
     if None in named and len(unnamed) != named.count(None):
         raise InputError(

@@ -1,66 +1,44 @@
 """A path, frame or array as one frame, and its columns that are not items."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from irtjax.data.delimited import read_delimited
 from irtjax.data.export import unescape
-from irtjax.data.frames import MappedFrame, ParquetFrame
+from irtjax.data.files import Opened, Request, format_of, open_array, open_file
 from irtjax.data.labels import BLANKS, Name, label
 from irtjax.data.triplets import frame_of_sparse
 from irtjax.errors import InputError, listing, unknown
-from irtjax.model import stores
-
-_TYPED = (".parquet", ".pq", ".npy")
 
 
-def as_frame(source: Any, header: bool | None) -> tuple[Any, bool]:
-    """The table, and whether its columns came with names. Others are numbered from 0."""
-    frame, named = _opened(source, header)
+def open_source(source: Any, request: Request) -> Opened:
+    """The table, with a name of its own for each column."""
+    opened = _opened(source, request)
+    frame = opened.frame
     if 0 in frame.shape:
         raise InputError(f"The data have {len(frame)} rows and {frame.shape[1]} columns.")
-    if named:
-        frame.columns = pd.Index([_name(each) for each in frame.columns])
+    if opened.named:
+        frame.columns = pd.Index([_name(each) for each in frame.columns.tolist()])
         texts = frame.columns.map(str) if frame.columns.dtype == object else frame.columns
         if texts.has_duplicates:
             repeated = listing(repr(name) for name in texts[texts.duplicated()].unique())
             raise InputError(f"More than one column is called {repeated}. Give each its own name.")
-    return frame, named
+    return opened
 
 
-def is_text_file(source: Any) -> bool:
-    return isinstance(source, str | PathLike) and _suffix(source) not in _TYPED
-
-
-def _opened(source: Any, header: bool | None) -> tuple[Any, bool]:
-    if is_text_file(source):
-        frame = read_delimited(source, header)
-        return frame, not isinstance(frame.columns, pd.RangeIndex)
-    if isinstance(source, str | PathLike):
-        try:
-            if _suffix(source) != ".npy":
-                table = ParquetFrame(source)
-                is_tall = np.prod(table.shape) >= stores.STREAMED_FROM
-                return table if is_tall else table.whole(), True
-            source = np.load(source, mmap_mode="r")
-        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
-            raise InputError(f"Cannot read {source}: {error}") from None
+def _opened(source: Any, request: Request) -> Opened:
+    is_file = isinstance(source, str | PathLike)
+    if request.sheet is not None and not (is_file and format_of(source) == "workbook"):
+        raise InputError("sheet= is for a workbook, such as an .xlsx, .xls or .ods file.")
+    if is_file:
+        return open_file(source, request)
     if isinstance(source, pd.DataFrame | dict):
-        return pd.DataFrame(source, copy=False), True
+        return Opened(pd.DataFrame(source, copy=False), True)
     if hasattr(source, "tocoo"):
-        return frame_of_sparse(source), False
-    if isinstance(array := _as_array(source), np.memmap) and array.size >= stores.STREAMED_FROM:
-        return MappedFrame(array), False
-    return pd.DataFrame(array, copy=False), False
-
-
-def _suffix(path: Any) -> str:
-    return Path(path).suffix.lower()
+        return Opened(frame_of_sparse(source), False)
+    return open_array(source)
 
 
 def find_column(frame: pd.DataFrame, name: Any, option: str) -> Name:
@@ -85,7 +63,8 @@ def as_ids(values: pd.Series, from_file: bool) -> pd.Index:
     name = values.name if isinstance(values.name, str) and values.name else "id"
     if not from_file:
         return pd.Index(values, name=name)
-    return pd.Index([unescape(text.strip()) for text in values.tolist()], name=name)
+    texts = values.astype(str).str.strip()
+    return pd.Index(texts.map(unescape) if texts.str.startswith("'").any() else texts, name=name)
 
 
 def numbered(values: pd.Series, from_file: bool) -> tuple[np.ndarray, pd.Index]:
@@ -134,19 +113,6 @@ def as_counts(values: pd.Series) -> np.ndarray:
                 f"has {'nothing' if number is None else number}."
             )
     return np.array(numbers, float)[index]
-
-
-def _as_array(source: Any) -> np.ndarray:
-    try:
-        array = np.asanyarray(source) if hasattr(source, "shape") else np.array(source, object)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The responses are not a table of persons by items: {error}") from None
-    if array.ndim != 2:
-        raise InputError(
-            "The responses must be a path, a DataFrame, or an array with a row for each person and "
-            f"a column for each item, not {type(source).__name__} of shape {array.shape}."
-        )
-    return array
 
 
 def _name(column: Any) -> Name:

@@ -24,7 +24,7 @@ class Structure(NamedTuple):
 
 
 def read_structure(source: Any) -> Structure:
-    """From a frame or a CSV file. An empty cell counts 0."""
+    """From a frame or a file. An empty cell counts 0."""
     table = as_table(pd.DataFrame(source) if isinstance(source, dict) else source, "structure=")
     if table.index.names != ["item", "option"] or table.columns.empty:
         raise InputError(

@@ -1,11 +1,12 @@
 """A source with its items set apart from its IDs, counts and other columns."""
 
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from irtjax.data import fixed_width
 from irtjax.data.background import (
     Columns,
     Persons,
@@ -14,118 +15,96 @@ from irtjax.data.background import (
     as_weights,
     covariate_sources,
 )
-from irtjax.data.cells import Cells, Column, tally
-from irtjax.data.frames import LazyFrame
-from irtjax.data.labels import Name, as_list, is_letter
-from irtjax.data.long import is_long, widen
+from irtjax.data.files import Opened, Request
+from irtjax.data.frames import StreamedFrame, TextFrame
+from irtjax.data.key_rows import find_key_row
+from irtjax.data.labels import Label, Name, as_list
+from irtjax.data.layout import Known, Layout
+from irtjax.data.long import is_long, naming_columns, response_column, widen
 from irtjax.data.sources import (
     as_counts,
-    as_frame,
     as_groups,
-    as_ids,
     column_or_values,
     find_column,
-    is_text_file,
+    open_source,
 )
+from irtjax.data.value_labels import in_words
+from irtjax.data.wide import Wide, cells_of
 from irtjax.errors import InputError
 
-_MOST_OPTIONS = 12  # more different values than this, each once, are not answers
 _COVARIATE = "covariates "
 
 
-class Layout(NamedTuple):
-    """The options of `read` that say where things are in the source."""
-
-    items: Any = None
-    id: Any = None
-    counts: Any = None
-    group: Any = None
-    header: bool | None = None
-    layout: str | None = None
-    facets: Any = None
-    duplicates: str | None = None
-    covariates: Any = None
-    weights: Any = None
-    cluster: Any = None
-
-
 class Table:
-    """`bank_items`, where a bank is reading, are never taken for an ID and name unnamed columns."""
+    """`key` may name a row, and `omitted` codes are kept where a file marks them as missing."""
 
     def __init__(
         self,
         source: Any,
         layout: Layout,
-        bank_items: Sequence[Name] = (),
-        bank_id: Name | None = None,
-        bank_columns: Columns = Columns(),  # noqa: B008
+        key: Any = None,
+        omitted: Collection[Label] = (),
+        bank: Known = Known(),  # noqa: B008
     ) -> None:
-        items, id, _, _, header, shape, facets, duplicates, *_ = layout
-        self._frame, named = as_frame(source, header)
-        self._from_file = from_file = is_text_file(source)
-        if id is None and named and bank_id is not None and bank_id in self._frame.columns:
-            id = bank_id
-        wanted_about, formula = _about(layout, self._frame, bank_columns if named else Columns())
+        opened, layout = _open(source, layout, omitted, bank)
+        self._frame, named, is_text = opened[:3]
+        self.notes, self.value_labels = list(opened.notes), opened.value_labels
+        wanted_about, formula = _about(layout, self._frame, bank.columns if named else Columns())
         by_name = {
             role: find_column(self._frame, given, f"{role.split()[0]}=")
             for role, given in wanted_about.items()
             if isinstance(given, str | int | np.integer)
         }
-        self.facets, self.id_name, widened = (
-            None,
-            None,
-            is_long(self._frame, shape, facets, duplicates),
-        )
-        if widened:
-            self._frame, self.facets, wanted_about = widen(
-                self._frame, from_file, id, items, facets, duplicates, wanted_about
-            )
-            items, id, named = None, None, True
-            self._from_file, self.id_name = False, self._frame.index.name
-        self.ids, self.notes = self._frame.index, list[str]()
-        if id is not None:
-            values, self.id_name = column_or_values(self._frame, id, "id=")
-            self.ids = as_ids(values, self._from_file and self.id_name is not None)
+        self._name_levels(by_name, layout.facets)
+        self.facets: pd.DataFrame | None = None
+        if is_long(self._frame, layout.layout, layout.facets, layout.duplicates):
+            wanted_about, spare = self._widen(layout, is_text, wanted_about), []
+            self.cells = cells_of(self._frame, self._frame.columns.tolist())
+            self.ids, self.id_name = self._frame.index, self._frame.index.name
+            self.is_unnamed = False
+        else:
+            wide = Wide(opened, layout, by_name.values(), bank.items)
+            self.cells, self.ids, self.id_name = wide.cells, wide.ids, wide.id_name
+            self.is_unnamed, spare = wide.is_unnamed, wide.spare
+            self.notes += wide.notes
+        self.unused = spare if named else []
         about = {
             role: column_or_values(self._frame, given, f"{role.split()[0]}=")[0]
             for role, given in wanted_about.items()
         }
-        taken = {self.id_name, *([] if widened else by_name.values())}
-        spare = [name for name in self._frame.columns if name not in taken]
 
-        wanted = as_list(items)
-        titles = wanted if not named and all(isinstance(name, str) for name in wanted) else []
-        titles = titles or ([] if named or wanted else list(bank_items))
-        columns = spare if items is None or titles else self._choose(spare, wanted)
-        self.cells = self._cells(columns)
-        if id is None and not widened and len(titles) != len(columns):
-            columns = self._adopt_id(columns, spare, {str(name) for name in bank_items if named})
-        if not named:
-            self._name(titles or [f"item{int(position) + 1}" for position in columns])
-            self.id_name = None
-        self.unused = list(set(spare) - set(columns)) if named else []
-
-        kept = self._rows_with_something(not {"counts", "weights", "cluster"}.isdisjoint(by_name))
-        self.ids = self.ids[kept]
+        streamed = isinstance(self._frame, StreamedFrame)
+        others = (self._frame[name] for name in ([] if streamed else spare))
+        self.key_row = find_key_row(self.cells, self.ids, others, key, is_text)
+        kept = self._persons(not {"counts", "weights", "cluster"}.isdisjoint(by_name))
         if self.ids.nlevels == 1 and self.ids.name is None:
             self.ids = self.ids.rename("id")
-        if len(self.ids) < len(self._frame):
-            index = self.cells.indices[:, kept]
-            self.cells = self.cells._replace(
-                indices=index, counts=tally(index, self.cells.counts.shape[1])
-            )
         read = {
-            role: (values.iloc[kept], from_file and role in by_name)
-            for role, values in about.items()
+            role: (values.iloc[kept], is_text and role in by_name) for role, values in about.items()
         }
         self._interpret(read, formula)
         self.columns = _remembered(by_name) if named else Columns()
-        if id is not None and self.ids.has_duplicates:
+        if layout.id is not None and self.ids.has_duplicates:
             self.notes.append(f"{self.ids.duplicated().sum():,} IDs repeat; each row is a person.")
 
     @property
     def names(self) -> tuple[Name, ...]:
         return tuple(column.name for column in self.cells.columns)
+
+    def _name_levels(self, by_name: dict[str, Name], facets: Any) -> None:
+        """Groups, covariates, raters and the items of long data go by their value labels."""
+        if self.value_labels:
+            about = [x for role, x in by_name.items() if role not in ("counts", "weights")]
+            for name in {*about, *naming_columns(self._frame, facets)} & set(self.value_labels):
+                self._frame[name] = in_words(self._frame[name], self.value_labels[name])
+
+    def _widen(self, layout: Layout, is_text: bool, about: dict[str, Any]) -> dict[str, Any]:
+        shared = self.value_labels.get(response_column(self._frame))
+        self._frame, self.facets, about = widen(
+            self._frame, is_text, layout.id, layout.items, layout.facets, layout.duplicates, about
+        )
+        self.value_labels = dict.fromkeys(self._frame.columns, shared) if shared else {}
+        return about
 
     def _interpret(self, about: dict[str, tuple[pd.Series, bool]], formula: str | None) -> None:
         """Each comes with whether it is text from a file."""
@@ -145,68 +124,43 @@ class Table:
             as_clusters(*about["cluster"]) if "cluster" in about else None,
         )
 
-    def _choose(self, spare: list[Name], wanted: list[Any]) -> list[Name]:
-        by_text = {str(name): name for name in spare}
-        for name in wanted:
-            if str(name) not in by_text:
-                by_text[str(name)] = find_column(self._frame[spare], name, "items=")
-        return [by_text[str(name)] for name in wanted]
-
-    def _cells(self, columns: list[Name]) -> Cells:
-        if not columns or len(set(columns)) < len(columns):
-            raise InputError("items= must name at least one column, and each only once.")
-        frame = self._frame if columns == list(self._frame.columns) else self._frame[columns]
-        return frame.cells() if isinstance(frame, LazyFrame) else Cells.of(frame)
-
-    def _adopt_id(
-        self, columns: list[Name], spare: list[Name], taken: Collection[str]
-    ) -> list[Name]:
-        """The first column of distinct values among the items, or else one that precedes them."""
-        candidates = self.cells.columns
-        if spare[0] not in columns:
-            candidates = [*candidates, *self._cells(spare[:1]).columns]
-        found = (c.name for c in candidates if str(c.name) not in taken and self._is_id(c))
-        name = next(found, None)
-        if name is None:
-            return columns
-        kept = [position for position, column in enumerate(columns) if column != name]
-        if not kept:
-            raise InputError(f"The only column, {name}, holds IDs. Is this a table of responses?")
-        self.cells, self.id_name = self.cells.take(kept), name
-        self.ids = as_ids(self._frame[name], self._from_file)
-        shown = name if isinstance(name, str) and name else self._frame.columns.get_loc(name) + 1
-        self.notes.append(f"Column {shown} differs in every row, so it was taken as the ID.")
-        return [columns[position] for position in kept]
-
-    def _is_id(self, column: Column) -> bool:
-        if not column.distinct or column.values is None:
-            return column.distinct
-        values = [value for value in column.values if value is not None]
-        if any(isinstance(value, float) for value in values):
-            return False
-        words = any(isinstance(value, str) and not is_letter(value) for value in values)
-        n_rows = min(len(values), len(self._frame))
-        named_so = str(column.name).lower() in ("id", "")
-        return n_rows > _MOST_OPTIONS or (n_rows > 1 and words) or named_so
-
-    def _name(self, titles: list[Name]) -> None:
-        if len(set(titles)) != len(self.cells.columns):
-            raise InputError(
-                f"The data have {len(self.cells.columns)} unnamed columns, but there are "
-                f"{len(set(titles))} item names. Give a name for each column in items=."
-            )
-        pairs = zip(self.cells.columns, titles, strict=True)
-        self.cells = self.cells._replace(columns=[c._replace(name=name) for c, name in pairs])
-
-    def _rows_with_something(self, is_marked: bool) -> Any:
-        """An empty row is a person who answered nothing, unless persons have IDs or other marks."""
-        has_ids = not isinstance(self.ids, pd.RangeIndex)
-        if not self._from_file or not (has_ids or is_marked):
+    def _persons(self, is_marked: bool) -> Any:
+        """Keep their rows. An empty one is a person, unless persons have IDs or other marks."""
+        has_ids, others = not isinstance(self.ids, pd.RangeIndex), []
+        if isinstance(self._frame, TextFrame) and (has_ids or is_marked):
+            blank = self.ids == "" if has_ids else self._frame[self._frame.columns[-1]] == ""
+            others = self._frame.without_text(np.flatnonzero(blank)).tolist()
+        if not (others := others + (self.key_row.rows if self.key_row else [])):
             return slice(None)
-        blank = np.flatnonzero(self.ids == "" if has_ids else self._frame.iloc[:, -1] == "")
-        cells = self._frame.iloc[blank].to_numpy(str)
-        blank = blank[(np.char.strip(cells) == "").all(axis=1)]
-        return np.delete(np.arange(len(self.ids)), blank) if len(blank) else slice(None)
+        if not len(kept := np.delete(np.arange(len(self.ids)), others)):
+            raise InputError("The data have no rows of persons.")
+        self.ids, self.cells = self.ids[kept], self.cells.of_persons(kept)
+        return kept
+
+
+def _open(
+    source: Any, layout: Layout, omitted: Collection[Label], bank: Known
+) -> tuple[Opened, Layout]:
+    """The source, and the layout in terms of its columns."""
+    others = [layout.counts, layout.group, layout.weights, layout.cluster]
+    others += as_list(layout.covariates) if isinstance(layout.covariates, str | list) else []
+    fields = fixed_width.Fields(
+        layout.layout == "fixed", layout.id, layout.items, others, len(bank.items) or None
+    )
+    may_be_fixed = layout.layout in (None, "fixed")
+    opened = open_source(
+        source,
+        Request(layout.header, layout.sheet, None, fields if may_be_fixed else None, omitted),
+    )
+    frame, id = opened.frame, layout.id
+    if opened.has_strings:
+        if isinstance(id, str | int | None):
+            id = fixed_width.ID if fixed_width.ID in frame.columns else None
+        items = None if fixed_width.positions_in(layout.items) else layout.items
+        return opened, layout._replace(id=id, items=items)
+    if id is None and opened.named and bank.id is not None and bank.id in frame.columns:
+        id = bank.id
+    return opened, layout._replace(id=id)
 
 
 def _about(layout: Layout, frame: pd.DataFrame, bank: Columns) -> tuple[dict[str, Any], str | None]:
