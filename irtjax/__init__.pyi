@@ -15,6 +15,8 @@ from .families.parameter import Probability as Probability
 from .numerics.priors import Beta as Beta
 from .numerics.priors import LogNormal as LogNormal
 from .numerics.priors import Normal as Normal
+from .reports.report import Report as Report
+from .reports.report import report as report
 from .workflow.bank import Bank as Bank
 from .workflow.checks import Check as Check
 from .workflow.combining import combine as combine

@@ -13,6 +13,7 @@ from irtjax.cli.link import link
 from irtjax.cli.predict import predict
 from irtjax.cli.profile import profile
 from irtjax.cli.recovery import recovery
+from irtjax.cli.report import report
 from irtjax.cli.review import review
 from irtjax.cli.sample import sample
 from irtjax.cli.score import score
@@ -21,7 +22,7 @@ from irtjax.cli.simulate import simulate
 
 @click.group(
     commands=[
-        *(fit, score, sample, simulate, compare, recovery),
+        *(report, fit, score, sample, simulate, compare, recovery),
         *(review, dif, link, combine, predict, explain, interpret, profile),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
