@@ -29,6 +29,13 @@ def whole_number(value: object, option: str, least: int = 1) -> int:
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = [str(each) for each in known]
-    close = get_close_matches(str(name), names, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {listing(names, 12)}."
+    close = nearest(name, names)
+    hint = f"Choose from {listing(names, 12)}." if close is None else f"Did you mean {close!r}?"
     return InputError(f"There is no {kind} {name!r}. {hint}")
+
+
+def nearest(name: object, known: Iterable[str]) -> str | None:
+    """In any letter case, if one is near."""
+    folded = {each.casefold(): each for each in known}
+    close = get_close_matches(str(name).casefold(), folded, n=1)
+    return folded[close[0]] if close else None

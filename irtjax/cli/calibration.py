@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ from irtjax.cli.options import (
     INPUT,
     device_option,
     listed,
+    models_named,
     pairs,
     parse_priors,
     priors_option,
@@ -21,9 +23,9 @@ from irtjax.cli.options import (
     values_or_files,
 )
 from irtjax.cli.reading import coding_options, key_option, reading_options
-from irtjax.errors import InputError
+from irtjax.cli.running import protect, working
 
-_population_options = together(
+population_options = together(
     click.option(
         "--reference", metavar="GROUP", help="The group that sets the scale; by default the first."
     ),
@@ -52,6 +54,48 @@ _population_options = together(
         "--rotation", default="auto", metavar="NAME", help="oblimin, varimax, quartimax or none."
     ),
 )
+constraint_options = together(
+    priors_option,
+    click.option(
+        "--fixed", multiple=True, help="Values to hold: a bank, a table, or such as c=0.25."
+    ),
+    listed("--equal", "PARAMETERS", "Parameters that all items share."),
+    click.option("--start", multiple=True, help="Starting values, in the forms of --fixed."),
+)
+rasch_options = together(
+    click.option(
+        "--method",
+        type=click.Choice(["mml", "cml", "jml"], case_sensitive=False),
+        default="mml",
+        help="Marginal, conditional or joint maximum likelihood; by default mml.",
+    ),
+    click.option("--correct-bias/--no-correct-bias", default=True, help="Of the estimates of jml."),
+    click.option("--design", type=INPUT, help="A table by item, for the LLTM or facets."),
+    click.option(
+        "--steps", metavar="FACET", help="The facet whose levels have their own thresholds."
+    ),
+)
+estimation_options = together(
+    click.option(
+        "--optimizer",
+        type=click.Choice(["em", "newton", "lbfgs"], case_sensitive=False),
+        default="em",
+        help="By default em. All reach the same optimum.",
+    ),
+    click.option("--quadrature", default="auto", metavar="N", help="Use N Gauss-Hermite nodes."),
+    click.option(
+        "--max-iter", default=1000, show_default=True, help="The most passes over the data."
+    ),
+    click.option(
+        "--checkpoint", metavar="FILE", help="Keep the fit's place there, and go on from it."
+    ),
+    click.option(
+        "--starts",
+        default="auto",
+        metavar="N",
+        help="Search for a higher mode until N starts find none.",
+    ),
+)
 
 
 def calibration_options(about_models: str) -> Callable[[Any], Any]:
@@ -62,45 +106,10 @@ def calibration_options(about_models: str) -> Callable[[Any], Any]:
         form_options,
         reading_options,
         coding_options,
-        priors_option,
-        click.option(
-            "--fixed", multiple=True, help="Values to hold: a bank, a table, or such as c=0.25."
-        ),
-        listed("--equal", "PARAMETERS", "Parameters that all items share."),
-        click.option("--start", multiple=True, help="Starting values, in the forms of --fixed."),
-        click.option(
-            "--starts",
-            default="auto",
-            metavar="N",
-            help="Search for a higher mode until N starts find none.",
-        ),
-        click.option(
-            "--method",
-            type=click.Choice(["mml", "cml", "jml"], case_sensitive=False),
-            default="mml",
-        ),
-        click.option(
-            "--correct-bias/--no-correct-bias", default=True, help="Of the estimates of jml."
-        ),
-        click.option("--design", type=INPUT, help="A table by item, for the LLTM or facets."),
-        click.option(
-            "--steps", metavar="FACET", help="The facet whose levels have their own thresholds."
-        ),
-        _population_options,
-        click.option(
-            "--optimizer",
-            type=click.Choice(["em", "newton", "lbfgs"], case_sensitive=False),
-            default="em",
-        ),
-        click.option(
-            "--quadrature", default="auto", metavar="N", help="Use N Gauss-Hermite nodes."
-        ),
-        click.option(
-            "--max-iter", default=1000, show_default=True, help="The most passes over the data."
-        ),
-        click.option(
-            "--checkpoint", metavar="FILE", help="Keep the fit's place there, and go on from it."
-        ),
+        constraint_options,
+        rasch_options,
+        population_options,
+        estimation_options,
         progress_option,
         device_option,
     )
@@ -148,22 +157,24 @@ class Calibration:
             *settings["fixed"],
             *settings["start"],
         ]
+        if settings["checkpoint"]:
+            protect(self.inputs, [Path(settings["checkpoint"])])
+        in_form(
+            [name.rsplit("=")[-1] for name in self.names], {}
+        )  # a typo need not wait for the data
         self._reading: dict[str, Any] = options | {"recode": pairs(options["recode"], "recode=")}
         self.has_reading_options = any(options.values())
 
     @cached_property
     def data(self) -> "irtjax.Responses":
-        return irtjax.read(self.file, **self._reading)
+        with working("Reading the responses"):
+            return irtjax.read(self.file, **self._reading)
 
     def model(self) -> dict[str, Any]:
         """The one model that the names describe, by item."""
-        usual = [name for name in self.names if "=" not in name] or [
-            "distractor" if self.form and not self.names else "auto"
-        ]
-        if len(usual) > 1:
-            raise InputError("model= takes one name, and ITEM=NAME for the items that differ.")
-        names = dict.fromkeys(map(str, self.data.items), usual[0])
-        names |= pairs([name for name in self.names if "=" in name], "model=") or {}
+        usual, by_item = models_named(self.names)
+        usual = usual or ("distractor" if self.form and not self.names else "auto")
+        names = dict.fromkeys(map(str, self.data.items), usual) | by_item
         distinct = list(dict.fromkeys(names.values()))
         families = dict(zip(distinct, in_form(distinct, self.form), strict=True))
         return {item: families[name] for item, name in names.items()}

@@ -9,7 +9,10 @@ from irtjax.cli.options import INPUT, csv_option
 from irtjax.cli.running import command, show
 
 
-@click.command(epilog="Example: irtjax combine estimates.csv")
+@click.command(
+    short_help="Pool the analyses of plausible values.",
+    epilog="irtjax combine estimates.csv",
+)
 @click.argument("file", type=INPUT)
 @click.option("--df", default=float("inf"), help="The degrees of freedom of one analysis.")
 @click.option("--level", default=0.95, show_default=True, help="Of the intervals.")

@@ -13,7 +13,13 @@ from irtjax.cli.running import NOT_CONVERGED, command, show
 from irtjax.errors import InputError
 
 
-@click.command(epilog="Example: irtjax compare exam.csv --key key.csv --model nominal,distractor")
+@click.command(
+    short_help="Fit several models to the same responses and compare them.",
+    epilog="""
+    irtjax compare exam.csv --key key.csv --model rasch,2pl,3pl
+    irtjax compare exam.csv old/model.json --key key.csv --model nominal --folds 0
+    """,
+)
 @calibration_options("Name several.")
 @click.argument("banks", type=INPUT, nargs=-1)
 @click.option("--folds", default=5, show_default=True, help="For cross-validation; 0 skips it.")

@@ -6,14 +6,29 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import INPUT, csv_option, listed, pairs, parse_priors, priors_option
+from irtjax.cli.options import (
+    INPUT,
+    OUTPUT,
+    csv_option,
+    listed,
+    pairs,
+    parse_priors,
+    priors_option,
+    progress_option,
+)
 from irtjax.cli.reading import coding_options, key_option, reading_options
 from irtjax.cli.running import command, deliver, protect, show
 
 _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "contrast_se", "flag"]
 
 
-@click.command(epilog="Example: irtjax dif exam.csv --key key.csv --group gender --purify")
+@click.command(
+    short_help="Find items that are harder for one group.",
+    epilog="""
+    irtjax dif exam.csv --key key.csv --group gender --purify
+    irtjax dif exam.csv --key key.csv --group school --method lr --out dif.csv
+    """,
+)
 @click.argument("file", type=INPUT)
 @key_option
 @reading_options
@@ -33,14 +48,13 @@ _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "c
 @listed("--anchors", "ITEMS", "The items that are taken to have no DIF; by default all.")
 @listed("--invariant", "ITEMS", "The same as --anchors.")
 @csv_option
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), help="A CSV file for all columns."
-)
+@click.option("--out", type=OUTPUT, help="A CSV file for all columns.")
+@progress_option
 @command
 def dif(file: Path, as_csv: bool, out: Path | None, **options: Any) -> None:
     """Find the items in FILE that are harder for one --group, among persons of equal ability."""
     from irtjax.data.export import to_csv
-    from irtjax.workflow.summary import printable
+    from irtjax.workflow.display import printable
 
     protect([file, options["key"]], [out] if out else [])
     options["recode"] = pairs(options["recode"], "recode=")

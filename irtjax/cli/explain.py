@@ -7,10 +7,13 @@ import click
 
 import irtjax
 from irtjax.cli.options import INPUT, csv_option, listed
-from irtjax.cli.running import command, show
+from irtjax.cli.running import command, show, tell
 
 
-@click.command(epilog="Example: irtjax explain results/model.json content.csv")
+@click.command(
+    short_help="Regress item difficulties on item content.",
+    epilog="irtjax explain results/model.json content.csv",
+)
 @click.argument("model", type=INPUT)
 @click.argument("content", type=INPUT)
 @listed("--variables", "COLUMNS", "The columns of CONTENT to use; by default all.")
@@ -24,4 +27,4 @@ def explain(model: Path, content: Path, as_csv: bool, **options: Any) -> None:
     if as_csv:
         show(result.coefficients, as_csv)
     else:
-        click.echo(str(result))
+        tell(result)

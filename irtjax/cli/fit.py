@@ -10,7 +10,15 @@ import click
 import irtjax
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import METHODS, conditioning_options, folder_option
-from irtjax.cli.running import NOT_CONVERGED, command, protect, write_folder
+from irtjax.cli.running import (
+    NOT_CONVERGED,
+    command,
+    in_flags,
+    protect,
+    tell,
+    working,
+    write_folder,
+)
 from irtjax.errors import InputError
 
 _OUTPUTS = (
@@ -24,7 +32,14 @@ _OUTPUTS = (
 )
 
 
-@click.command(epilog="Example: irtjax fit exam.csv --key key.csv --model 2pl --out results")
+@click.command(
+    short_help="Calibrate items, and write their parameters, scores and a bank.",
+    epilog="""
+    irtjax fit exam.csv --key key.csv --model 2pl --out results
+    irtjax fit survey.xlsx --model grm --reverse Q3,Q7 --missing 9
+    irtjax fit exam.csv --key key.csv --model rasch --group school --json
+    """,
+)
 @calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
 @folder_option
 @click.option("--se/--no-se", default=True, help="Whether to compute standard errors.")
@@ -40,6 +55,8 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
     With --out it writes items.csv, scores.csv and model.json; and options.csv, shared.csv,
     population.csv and plausible_values.csv where they apply.
     """
+    from irtjax.workflow.exchange.writing import with_context
+
     conditional, count, seed = (
         options.pop(name) for name in ("conditional", "plausible_values", "seed")
     )
@@ -48,11 +65,16 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
     calibration = Calibration(options)
     protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
     result = calibration.fit(calibration.model(), se)
-    click.echo(json.dumps(_summary(result), indent=2) if as_json else str(result))
+    if as_json:
+        click.echo(json.dumps(_summary(result), indent=2))
+    else:
+        tell(result)
     if out is not None:
         population = result.population if result.record.groups else None
-        values = result.plausible_values(n=count, seed=seed) if count else None
-        tables = result.items, result.score(method=scores, conditional=conditional), result.options
+        with working("Scoring"):
+            values = result.plausible_values(n=count, seed=seed) if count else None
+            persons = result.score(method=scores, conditional=conditional)
+        tables = with_context(result.record, result.items), persons, result.options
         contents = zip(_OUTPUTS, (*tables, result.shared, population, values, result), strict=True)
         write_folder(out, {name: each for name, each in contents if each is not None})
     if not result.converged:
@@ -60,19 +82,19 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
 
 
 def _summary(result: "irtjax.Fit") -> dict[str, Any]:
+    from irtjax.workflow.summary import flags_of
+
     items, population = result.items, result.population
-    flagged = items.loc[items["status"] != "ok", "status"]
     rows = population.iloc[0] if len(population) == 1 else population.reset_index()
     return {
         "model": ", ".join(items["model"].unique()),
         "n_items": len(result.record.families),
         **asdict(result.statistics),
+        "notes": list(map(in_flags, result.notes)),
         "aic": result.aic,
         "bic": result.bic,
         "population": json.loads(
             rows.to_json(orient="index" if len(population) == 1 else "records")
         ),
-        "flagged": {
-            f"{x[0]} in {x[1]}" if isinstance(x, tuple) else x: text for x, text in flagged.items()
-        },
+        "flagged": flags_of(items),
     }

@@ -19,7 +19,8 @@ _READINGS = [
 
 
 @click.command(
-    epilog="Example: irtjax interpret results/model.json inverse-probability --at 0.5,0.8"
+    short_help="Print the curves of an option model, or their inverses.",
+    epilog="irtjax interpret results/model.json inverse-probability --at 0.5,0.8",
 )
 @click.argument("model", type=INPUT)
 @click.argument("reading", type=click.Choice(_READINGS), metavar="READING")

@@ -7,7 +7,7 @@ import click
 
 import irtjax
 from irtjax.cli.options import INPUT, csv_option, folder_option, listed
-from irtjax.cli.running import command, in_flags, protect, show, write_folder
+from irtjax.cli.running import command, protect, show, tell, write_folder
 
 _METHODS = click.Choice(
     ["mean-mean", "mean-sigma", "haebara", "stocking-lord"], case_sensitive=False
@@ -15,7 +15,13 @@ _METHODS = click.Choice(
 _OUTPUTS = ("constants.csv", "anchors.csv", "equating.csv", "linked.csv", "linked.json")
 
 
-@click.command(epilog="Example: irtjax link 2026/model.json 2027/model.json --purify --out linked")
+@click.command(
+    short_help="Put one bank on the scale of another.",
+    epilog="""
+    irtjax link 2026/model.json 2027/model.json --purify --out linked
+    irtjax link old.csv new.csv --model grm --method haebara
+    """,
+)
 @click.argument("old", type=INPUT)
 @click.argument("new", type=INPUT)
 @click.option("--method", type=_METHODS, default="stocking-lord", show_default=True)
@@ -31,11 +37,14 @@ def link(old: Path, new: Path, out: Path | None, as_csv: bool, **options: Any) -
     With --out it writes constants.csv, anchors.csv, equating.csv, and the new items on the old
     scale as linked.csv and the bank linked.json.
     """
+    from irtjax.workflow.exchange.writing import with_context
+
     protect([old, new], [out / name for name in _OUTPUTS] if out else [])
     found = irtjax.link(old, new, **options)
-    click.echo("\n".join(map(in_flags, str(found).split("\n"))), err=as_csv)
+    tell(found, err=as_csv)
     if as_csv:
         show(found.constants, as_csv)
     if out is not None:
-        contents = found.constants, found.anchors, found.equating, found.bank.items, found.bank
+        items = with_context(found.bank.record, found.bank.items)
+        contents = found.constants, found.anchors, found.equating, items, found.bank
         write_folder(out, dict(zip(_OUTPUTS, contents, strict=True)))

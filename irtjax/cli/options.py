@@ -9,9 +9,11 @@ from typing import Any
 import click
 
 import irtjax
+from irtjax.cli.mistakes import InputFile
 from irtjax.errors import InputError
 
-INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT = InputFile()
+OUTPUT = click.Path(dir_okay=False, readable=False, path_type=Path)
 METHODS = click.Choice(["eap", "map", "ml", "wle", "eap-sum"], case_sensitive=False)
 ABILITIES = [step / 4 for step in range(-16, 17)]
 
@@ -41,7 +43,10 @@ conditioning_options = together(
 )
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print the table as CSV.")
 folder_option = click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the results."
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="A folder for the results.",
 )
 priors_option = click.option(
     "--priors", multiple=True, default=["auto"], help="auto, none, or such as 'c=beta(5,17)'."
@@ -86,6 +91,15 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str] | None:
     if wrong := [text for text in texts or () if "=" not in text]:
         raise InputError(f"{flag} takes NAME=VALUE, not {wrong[0]!r}.")
     return dict(text.rsplit("=", 1) for text in texts) if texts else None
+
+
+def models_named(texts: list[str]) -> tuple[str | None, dict[str, str]]:
+    """The one for all items, if any, and those of the items that differ."""
+    usual = [each for each in texts if "=" not in each]
+    if len(usual) > 1:
+        raise InputError("model= takes one name, and ITEM=NAME for the items that differ.")
+    by_item = pairs([each for each in texts if "=" in each], "model=")
+    return next(iter(usual), None), by_item or {}
 
 
 def values_or_files(texts: tuple[str, ...], flag: str) -> list[Any]:

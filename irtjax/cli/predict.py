@@ -12,7 +12,10 @@ from irtjax.cli.running import command, protect, show, write_folder
 _OUTPUTS = ("items.csv", "curves.csv", "model.json")
 
 
-@click.command(epilog="Example: irtjax predict results/model.json new_items.csv --out predicted")
+@click.command(
+    short_help="Predict new items from the operations that they need.",
+    epilog="irtjax predict results/model.json new_items.csv --out predicted",
+)
 @click.argument("model", type=INPUT)
 @click.argument("structure", type=INPUT)
 @key_option

@@ -7,12 +7,15 @@ import click
 import irtjax
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import as_numbers, csv_option, listed
-from irtjax.cli.running import NOT_CONVERGED, command, show
+from irtjax.cli.running import NOT_CONVERGED, command, show, working
 
 
 @click.command(
-    epilog="Example: irtjax profile exam.csv beta --key key.csv --model distractor --item Q3 "
-    "--option B"
+    short_help="Trace the likelihood along one parameter.",
+    epilog="""
+    irtjax profile exam.csv a --key key.csv --item Q3
+    irtjax profile exam.csv beta --key key.csv --model distractor --item Q3 --option B
+    """,
 )
 @calibration_options("Add ITEM=NAME for items that differ.")
 @click.argument("parameter")
@@ -28,6 +31,8 @@ def profile(parameter: str, values: list[str] | None, as_csv: bool, **options: A
     where = {name: options.pop(name) for name in ("item", "option", "level", "refit")}
     at, calibration = as_numbers(values, "values="), Calibration(options)
     result = calibration.fit(calibration.model())
-    show(irtjax.profile(result, parameter, values=at, **where), as_csv)
+    with working("Profiling"):
+        table = irtjax.profile(result, parameter, values=at, **where)
+    show(table, as_csv)
     if not result.converged:
         raise SystemExit(NOT_CONVERGED)

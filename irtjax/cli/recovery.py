@@ -25,7 +25,13 @@ from irtjax.errors import InputError
 _OUTPUTS = ("recovery.csv", "parameters.csv", "recovery.png")
 
 
-@click.command(epilog="Example: irtjax recovery --model 2pl,3pl --n 500,2000 --out study")
+@click.command(
+    short_help="Simulate and refit, to see how well parameters come back.",
+    epilog="""
+    irtjax recovery --model 2pl,3pl --n 500,2000 --out study
+    irtjax recovery results/model.json --n 300 --replications 200
+    """,
+)
 @click.argument("sources", type=INPUT, nargs=-1)
 @listed("--model", "NAME", f"{MODELS} Without SOURCES, items are made up for each.")
 @listed("--n", "SIZES", "Numbers of persons; 1000 by default.")

@@ -8,7 +8,15 @@ import click
 import irtjax
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import folder_option
-from irtjax.cli.running import NOT_CONVERGED, command, protect, show, write_folder
+from irtjax.cli.running import (
+    NOT_CONVERGED,
+    command,
+    protect,
+    show,
+    tell,
+    working,
+    write_folder,
+)
 
 _OUTPUTS = (
     *("item_analysis.csv", "option_analysis.csv", "item_fit.csv", "person_fit.csv"),
@@ -16,7 +24,10 @@ _OUTPUTS = (
 )
 
 
-@click.command(epilog="Example: irtjax review exam.csv --key key.csv --model rasch --out review")
+@click.command(
+    short_help="Print item statistics, item fit and reliability.",
+    epilog="irtjax review exam.csv --key key.csv --model rasch --out review",
+)
 @calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
 @folder_option
 @command
@@ -28,19 +39,19 @@ def review(out: Path | None, **options: Any) -> None:
     calibration = Calibration(options)
     protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
     fit = calibration.fit(calibration.model())
-    classical, by_item, whole = (
-        irtjax.item_analysis(fit),
-        irtjax.item_fit(fit),
-        irtjax.model_fit(fit),
-    )
-    reliability = irtjax.reliability(fit)
-    click.echo(f"{classical}\n")
+    with working("Item and model fit"):
+        classical, by_item = irtjax.item_analysis(fit), irtjax.item_fit(fit)
+        whole, reliability = irtjax.model_fit(fit), irtjax.reliability(fit)
+    tell(classical)
+    click.echo()
     for table in (by_item, reliability):
         show(table, as_csv=False)
         click.echo()
-    click.echo(str(whole))
+    tell(whole)
     if out is not None:
-        contents = classical.items, classical.options, by_item, irtjax.person_fit(fit), reliability
+        with working("Person fit"):
+            by_person = irtjax.person_fit(fit)
+        contents = classical.items, classical.options, by_item, by_person, reliability
         rest = whole.tests, whole.pairs, irtjax.thresholds(fit), irtjax.score_table(fit)
         write_folder(out, dict(zip(_OUTPUTS, (*contents, *rest), strict=True)))
     if not fit.converged:

@@ -8,14 +8,24 @@ import click
 import irtjax
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import csv_option, folder_option, listed
-from irtjax.cli.running import NOT_CONVERGED, command, protect, show, write_folder
+from irtjax.cli.running import (
+    NOT_CONVERGED,
+    command,
+    protect,
+    show,
+    tell,
+    write_folder,
+)
 
 _KERNELS = click.Choice(["auto", "hmc", "rwm", "pcn", "gibbs", "nuts"], case_sensitive=False)
 _CHECKS = ("unconditional", "conditional", "squared", "paired", "scores", "test", "groups")
 _OUTPUTS = ("summary.csv", "draws.csv", "scores.csv", *(f"check_{name}.csv" for name in _CHECKS))
 
 
-@click.command(epilog="Example: irtjax sample exam.csv --key key.csv --model 3pl --out posterior")
+@click.command(
+    short_help="Draw from the posterior, and run predictive checks.",
+    epilog="irtjax sample exam.csv --key key.csv --model 3pl --out posterior",
+)
 @calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
 @click.option("--draws", default=1000, show_default=True, help="How many to keep from each chain.")
 @click.option("--chains", default=4, show_default=True, help="How many run in parallel.")
@@ -52,14 +62,16 @@ def sample(out: Path | None, as_csv: bool, check: bool, **options: Any) -> None:
     posterior = irtjax.sample(
         calibration.fit(calibration.model(), se=False), **sampling, progress=progress
     )
-    click.echo(f"{posterior}\n", err=as_csv)
+    tell(posterior, err=as_csv)
+    click.echo(err=as_csv)
     show(summary := posterior.summary(), as_csv)
     if out is not None:
         contents = summary, posterior.to_frame(), posterior.score()
         write_folder(out, dict(zip(_OUTPUTS, contents, strict=False)))
     if check and posterior.converged:
         checks = posterior.check(**checking, progress=progress)
-        click.echo(f"\n{checks}", err=as_csv)
+        click.echo(err=as_csv)
+        tell(checks, err=as_csv)
         if out is not None:
             write_folder(out, {f"check_{name}.csv": getattr(checks, name) for name in _CHECKS})
     if not posterior.converged:

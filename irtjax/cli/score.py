@@ -6,17 +6,33 @@ from typing import Any
 import click
 
 import irtjax
-from irtjax.cli.options import INPUT, METHODS, conditioning_options, device_option, listed
+from irtjax.cli.options import (
+    INPUT,
+    METHODS,
+    OUTPUT,
+    conditioning_options,
+    device_option,
+    listed,
+)
 from irtjax.cli.reading import reading_options
-from irtjax.cli.running import command, deliver, protect
+from irtjax.cli.running import command, deliver, protect, working
+from irtjax.cli.tables import bank_options, take_told
 
 
-@click.command(epilog="Example: irtjax score results/model.json next_year.csv --method wle")
-@click.argument("model", type=INPUT)
+@click.command(
+    short_help="Score persons with a saved bank or a table of parameters.",
+    epilog="""
+    irtjax score results/model.json next_year.csv --out scores.csv
+    irtjax score results/model.json next_year.csv --method wle --scale 500,100
+    irtjax score params.csv survey.csv --model grm --D 1.702 --categories 1,2,3,4,5
+    """,
+)
+@click.argument("source", type=INPUT, metavar="BANK")
 @click.argument("file", type=INPUT)
 @click.option("--method", type=METHODS, help="By default eap, or wle for a bank from cml or jml.")
 @listed("--scale", "MEAN,SD", "A reporting scale, such as 500,100. It adds percentile ranks.")
 @click.option("--ranks", is_flag=True, help="Add each person's rank, with a 95% interval.")
+@bank_options
 @conditioning_options
 @reading_options
 @device_option
@@ -27,18 +43,23 @@ from irtjax.cli.running import command, deliver, protect
     show_default=True,
     help="What to do with a category that nobody used in the calibration.",
 )
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="In place of stdout.")
+@click.option("--out", type=OUTPUT, help="A CSV file, in place of stdout.")
 @command
-def score(model: Path, file: Path, out: Path | None, **options: Any) -> None:
-    """Score the persons in FILE with the saved bank MODEL, and print CSV."""
+def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
+    """Score the persons in FILE, and print CSV.
+
+    BANK is a saved bank, or a table of parameters: irtjax's own, mirt's, TAM's or a published one.
+    """
     from irtjax.data.export import to_csv
 
-    protect([model, file], [out] if out else [])
-    bank, count, seed = irtjax.load(model), options.pop("plausible_values"), options.pop("seed")
+    protect([source, file, options["key"]], [out] if out else [])
+    count, seed, ranks = (options.pop(name) for name in ("plausible_values", "seed", "ranks"))
     settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}
-    ranks, data = options.pop("ranks"), bank.responses(file, **options)
-    table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
-    if count:
-        values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])
-        table = table.assign(**{name: column.to_numpy() for name, column in values.items()})
+    with working("Scoring"):
+        bank = irtjax.load(source, **take_told(options, source))
+        data = bank.responses(file, **options)
+        table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
+        if count:
+            values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])
+            table = table.assign(**{name: column.to_numpy() for name, column in values.items()})
     deliver(to_csv(table), out)

@@ -1,10 +1,12 @@
 """The sources of `fixed=` and `start=`, and banks among them in particular."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from irtjax.data.codebook import ItemCodes
 from irtjax.data.labels import Label, Name
@@ -16,6 +18,7 @@ from irtjax.model.model import UNKNOWN
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.components import Components
 from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.exchange.parameters import Parameters, by_way_of_a_bank, foreign
 from irtjax.workflow.loading import is_bank_file, load
 from irtjax.workflow.specify import FIRST_CODE
 from irtjax.workflow.values import Values, other_family
@@ -28,7 +31,7 @@ class Anchors:
         listed = (
             [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
         )
-        self._sources = [load(each) if is_bank_file(each) else each for each in listed]
+        self._sources = list(map(_opened, listed))
         self._data, self._option = data, option
         self._banks = [
             (each, self._match(each)) for each in self._sources if isinstance(each, Bank)
@@ -36,6 +39,10 @@ class Anchors:
 
     def families(self) -> dict[int, Family]:
         found: dict[int, Family] = {}
+        places = self._data.codebook.positions()
+        for source in (each for each in self._sources if isinstance(each, Parameters)):
+            named = source.evident_families().items()
+            found |= {places[name]: family for name, family in named if name in places}
         for bank, pairs in self._banks:
             families, components = list(map(base_of, bank.record.families)), bank.record.components
             if components is not None:
@@ -92,9 +99,20 @@ class Anchors:
         for source in self._sources:
             if isinstance(source, Bank):
                 self._add_bank(values, source, families)
+            elif isinstance(source, Parameters):
+                values.add(self._converted(source, families))
             else:
                 values.add(source)
         return values
+
+    def _converted(self, source: Parameters, families: list[Family]) -> pd.DataFrame:
+        """Another program's table, read under the models of this fit."""
+        models = dict(zip(map(str, self._data.items), families, strict=True))
+        rows = source.sheet.table[[str(name) in models for name in source.sheet.names]]
+        if rows.empty:
+            raise self._no_match(source.sheet.names)
+        with by_way_of_a_bank():
+            return Parameters(rows, {name: models[str(name)] for name in rows.index}).table()
 
     def _add_bank(self, values: Values, bank: Bank, families: list[Family]) -> None:
         record, matched = bank.record, {theirs: ours for ours, theirs in self._match(bank)}
@@ -143,11 +161,21 @@ class Anchors:
         found = [(ours, theirs.get(str(name), -1)) for ours, name in enumerate(self._data.items)]
         found = [(ours, at) for ours, at in found if at >= 0 and calibrated[at]]
         if not found and bank.record.components is None:
-            raise InputError(
-                f"{self._option}: the bank's items ({listing(theirs, 3)}) match none in the data "
-                f"({listing(self._data.items, 3)}). Items are matched by name."
-            )
+            raise self._no_match(theirs)
         return found
+
+    def _no_match(self, names: Iterable[Name]) -> InputError:
+        return InputError(
+            f"{self._option}: the bank's items ({listing(names, 3)}) match none in the data "
+            f"({listing(self._data.items, 3)}). Items are matched by name."
+        )
 
     def _pairs(self) -> Iterator[tuple[Bank, int, int]]:
         return ((bank, *pair) for bank, pairs in self._banks for pair in pairs)
+
+
+def _opened(source: Any) -> Any:
+    if is_bank_file(source):
+        return load(source)
+    is_table = isinstance(source, str | PathLike | pd.DataFrame)
+    return (is_table and foreign(source)) or source

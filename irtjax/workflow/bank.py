@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from irtjax.data.atomic import write_atomically
+from irtjax.data.export import to_csv
 from irtjax.data.read import read_with
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
@@ -17,6 +19,8 @@ from irtjax.model.population import Population
 from irtjax.numerics.programs import on_host, program
 from irtjax.workflow import bank_writer, scoring
 from irtjax.workflow.arguments import generator, points_of
+from irtjax.workflow.display import Displayed, Part, Table, Text
+from irtjax.workflow.exchange.writing import exported
 from irtjax.workflow.predictors import places_among
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import category_labels
@@ -25,7 +29,7 @@ from irtjax.workflow.tables import Reported, nested_index
 _log_density, _probabilities = program(Population.log_density), program(Items.probabilities)
 
 
-class Bank:
+class Bank(Displayed):
     """Item parameters, their codes and key, and the population that they were calibrated on."""
 
     def __init__(self, record: Record, data: Responses | None = None) -> None:
@@ -205,6 +209,23 @@ class Bank:
         """Write the bank as JSON, atomically. It holds no person's data."""
         bank_writer.write(self.record, path)
 
+    def export(
+        self, path: str | PathLike[str] | None = None, *, form: str = "ab", D: float = 1.0
+    ) -> pd.DataFrame:
+        """The parameters as one table for other programs, which `irtjax.load` also reads.
+
+        Its last columns hold the key, the codes and the population, where the scores need them.
+
+        Args:
+            path: A CSV file to write it to, atomically.
+            form: `ab` for slopes and difficulties, or `slope-intercept` for mirt's columns.
+            D: The constant in its exponents, such as 1.702, by which the slopes are divided.
+        """
+        table = self.plain(several=True)._table_to_export(form, D)
+        if path is not None:
+            write_atomically(path, to_csv(table))
+        return table
+
     def plain(self, several: bool = False) -> "Bank":
         """Itself, if it has one set of items and, unless `several` will do, one dimension."""
         if self.record.variants is not None:
@@ -224,10 +245,16 @@ class Bank:
         labels = [self.labels[i].get(k, k) for i, k in zip(items, categories.tolist(), strict=True)]
         return pd.MultiIndex.from_arrays([names, labels], names=["item", name])
 
-    def __repr__(self) -> str:
-        return (
-            f"Bank({len(self.record.families):,} items: {', '.join(self.items['model'].unique())})"
-        )
+    def _parts(self) -> list[Part]:
+        models = ", ".join(self.items["model"].unique())
+        shown = self.items.drop(columns="n").filter(regex="(?<!_se)$").dropna(axis=1, how="all")
+        return [
+            Text([f"Bank({len(self.record.families):,} items: {models})"]),
+            Table(shown, most=20),
+        ]
+
+    def _table_to_export(self, form: str, D: float) -> pd.DataFrame:
+        return exported(self.record, self.items, self.options, form, D)
 
     def _own_data(self) -> Responses:
         if self.data is None:

@@ -17,9 +17,9 @@ from irtjax.model.model import OMITTED, UNKNOWN
 from irtjax.model.score_cells import summed_scores
 from irtjax.numerics.programs import on_host
 from irtjax.sampling.driver import Draws
+from irtjax.workflow.display import Displayed, Facts, Notes, Part
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.result import Fit
-from irtjax.workflow.summary import screen
 
 _SOURCES = {"population": NEW_PERSONS, "posterior": SAME_PERSONS}
 _MOST_PAIRED = 300
@@ -34,7 +34,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(Displayed):
     """Each table has `observed`, `expected`, `p`, `z` and `flag`.
 
     `p` is the share of replicates whose statistic reaches the data's, so it is near 0 where the
@@ -63,10 +63,9 @@ class Check:
     replicates: int
     notes: list[str]
 
-    def __repr__(self) -> str:
-        lines = [f"Predictive checks on {self.replicates:,} replicates"]
-        lines += [
-            f"  {name.capitalize():24}p = {row.p:.3f}{', flagged' * row.flag}"
+    def _parts(self) -> list[Part]:
+        pairs = [
+            (name.capitalize(), f"p = {row.p:.3f}{', flagged' * row.flag}")
             for name, row in self.test.iterrows()
         ]
         for name, title in (_TITLES | {"own": "Your statistic"}).items():
@@ -74,8 +73,9 @@ class Check:
                 worst = table.loc[table["flag"], "z"].abs().sort_values(ascending=False).index
                 labels = ("/".join(map(str, each)) if worst.nlevels > 1 else each for each in worst)
                 found = f": {listing(labels, 3)}" * (len(worst) > 0)
-                lines.append(f"  {title:24}{len(worst):,} of {len(table):,} flagged{found}")
-        return screen(lines, self.notes)
+                pairs.append((title, f"{len(worst):,} of {len(table):,} flagged{found}"))
+        title = f"Predictive checks on {self.replicates:,} replicates"
+        return [Facts(pairs, title), Notes(self.notes)]
 
 
 def check(

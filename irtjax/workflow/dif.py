@@ -30,6 +30,7 @@ def dif(
     invariant: Any = None,
     model: Any = None,
     priors: Any = "auto",
+    progress: bool | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Differential item functioning, by item. Persons with no group are left out.
@@ -56,6 +57,7 @@ def dif(
         invariant: The same, under the name that it has in `irtjax.fit`.
         model: For `lr` and `wald`, as in `irtjax.fit`; by default a fit's own.
         priors: Likewise.
+        progress: Whether to show a progress bar; by default, for long work on a terminal.
         reading: Options of `irtjax.read`, such as `key=`.
     """
     if (method := str(method).lower()) not in _METHODS:
@@ -84,7 +86,7 @@ def dif(
     else:
         known = data if member.min() >= 0 else data.take(np.flatnonzero(member >= 0))
         study = ModelStudy(
-            known, method == "wald", model or "auto", priors, levels[first], dimensions
+            known, method == "wald", model or "auto", priors, levels[first], dimensions, progress
         )
     chosen = np.ones(len(data.items), bool)
     if anchors is not None:

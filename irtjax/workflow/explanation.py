@@ -13,12 +13,12 @@ from irtjax.errors import InputError, listing, unknown
 from irtjax.numerics.intervals import half_width
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.components import dependent_columns
+from irtjax.workflow.display import Displayed, Notes, Part, Table, Text
 from irtjax.workflow.loading import is_bank_file, load
-from irtjax.workflow.summary import printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Displayed):
     """A regression of an item parameter on content.
 
     Attributes:
@@ -38,17 +38,13 @@ class Explanation:
     p_residual: float
     left_out: list[str]
 
-    def __repr__(self) -> str:
-        lines = [
+    def _parts(self) -> list[Part]:
+        fit = (
             f"{self.parameter} of {len(self.items):,} items: R² {self.r_squared:.2f}, "
-            f"residual SD {self.residual_sd:.3f} (p = {self.p_residual:.3f})",
-            *self.coefficients.to_string(float_format="{:.3f}".format).split("\n"),
-            *(
-                [f"Left out, with no estimate or error: {listing(self.left_out)}"]
-                * bool(self.left_out)
-            ),
-        ]
-        return "\n".join(map(printable, lines))
+            f"residual SD {self.residual_sd:.3f} (p = {self.p_residual:.3f})"
+        )
+        notes = [f"Left out, with no estimate or error: {listing(self.left_out)}"]
+        return [Text([fit]), Table(self.coefficients), Notes(notes * bool(self.left_out))]
 
 
 def explain(

@@ -158,10 +158,11 @@ def fit(
 
     by_scores, place = None, None if checkpoint is None else Checkpoint(checkpoint, setup)
     if method != "mml":
-        by_scores = fit_by_scores(setup, method, se, correct_bias, max_iter)
+        with ProgressBar(progress, "Fitting"):
+            by_scores = fit_by_scores(setup, method, se, correct_bias, max_iter)
         solution, spread = by_scores[:2]
     else:
-        with ProgressBar(progress) as bar:
+        with ProgressBar(progress, "Fitting") as bar:
             solution = maximise(
                 setup.problem,
                 setup.given,

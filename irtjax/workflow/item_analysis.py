@@ -17,14 +17,14 @@ from irtjax.model.model import OMITTED
 from irtjax.numerics.counting import cross_tabulate
 from irtjax.numerics.significance import ratio
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.display import Displayed, Notes, Part, Table, Text
 from irtjax.workflow.result import Fit
 from irtjax.workflow.specify import FIRST_CODE, credit_table
-from irtjax.workflow.summary import screen
 from irtjax.workflow.tables import nested_index
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemAnalysis:
+class ItemAnalysis(Displayed):
     """Classical statistics. An omitted response counts as wrong, and a missing one is left out.
 
     Attributes:
@@ -54,17 +54,14 @@ class ItemAnalysis:
         n, score = sums[:2].astype(int)
         return pd.DataFrame({"n": n, "score": score, "formula_score": sums[2]}, data.ids)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         table = self.items.drop(columns=["mean", "item_total"]).dropna(axis=1, how="all")
         doubtful = table.dropna(subset="suggested_key") if "suggested_key" in table else table[:0]
         notes = [
             f"The key of {name} is {row.key}, but may be {row.suggested_key}."
             for name, row in doubtful.iterrows()
         ]
-        text = table.where(table.notna(), np.nan).to_string(
-            float_format="{:.2f}".format, na_rep="", max_rows=60
-        )
-        return screen([f"Alpha {self.alpha:.3f}", "", text], notes)
+        return [Text([f"Alpha {self.alpha:.3f}"]), Table(table, "{:.2f}", 60), Notes(notes)]
 
 
 def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAnalysis:

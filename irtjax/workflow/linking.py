@@ -12,12 +12,12 @@ from irtjax.errors import InputError, listing, unknown
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.arguments import abilities
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.display import Displayed, Notes, Part, Table, Text
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.rescaling import rescale
-from irtjax.workflow.summary import screen
 
 
-class Link:
+class Link(Displayed):
     """θ_old = A θ_new + B.
 
     Attributes:
@@ -65,14 +65,12 @@ class Link:
         }
         return pd.DataFrame(columns, pd.Index(scores, name="score"))
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         anchors = self.anchors
-        lines = [
+        line = (
             f"old theta = {self.A:.4f} new theta {self.B:+.4f}, by {self.method} on "
-            f"{anchors['used'].sum():,} anchors; linking error {self.error:.3f}",
-            "",
-            self.constants.to_string(float_format="{:.4f}".format, index_names=False),
-        ]
+            f"{anchors['used'].sum():,} anchors; linking error {self.error:.3f}"
+        )
         notes = [
             f"{listing(anchors.index[which], 12)} drifted, and {text}."
             for which, text in (
@@ -81,7 +79,7 @@ class Link:
             )
             if which.any()
         ]
-        return screen(lines, notes)
+        return [Text([line]), Table(self.constants, "{:.4f}"), Notes(notes)]
 
 
 @on_host

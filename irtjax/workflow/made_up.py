@@ -10,7 +10,7 @@ from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block
 from irtjax.model.population import Population
 from irtjax.workflow.bank import Bank
-from irtjax.workflow.known import Blank
+from irtjax.workflow.blank import Blank
 
 _LEAST_GAP = 0.5  # between the intercepts of steps, so that every category is used
 

@@ -17,6 +17,7 @@ from irtjax.numerics.significance import chi_square_p, significant
 from irtjax.workflow.dimensions import Dimensions
 from irtjax.workflow.extension import Wanted
 from irtjax.workflow.notes import refuse_unlinked_groups, shortfall
+from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.setup import Setup, lopsided, set_up
 
 _MOST_PASSES = 1000
@@ -34,7 +35,9 @@ class ModelStudy:
         priors: Any,
         reference: Any,
         dimensions: Dimensions | None,
+        progress: bool | None,
     ) -> None:
+        self._progress = progress
         if not wald and data.persons.is_sample:
             raise InputError(
                 "Likelihood ratios do not hold under weights= or cluster=. Use method='wald'."
@@ -65,6 +68,10 @@ class ModelStudy:
     @on_host
     def compare(self, anchors: np.ndarray) -> dict[str, np.ndarray]:
         """`[1, item]` columns: one test covers all the groups."""
+        with ProgressBar(self._progress, "Fitting") as bar:
+            return self._compare(anchors, bar)
+
+    def _compare(self, anchors: np.ndarray, bar: ProgressBar) -> dict[str, np.ndarray]:
         base = self._set_up(
             invariant=[name for name, kept in zip(self._items, anchors, strict=True) if kept]
         )
@@ -75,7 +82,7 @@ class ModelStudy:
             raise InputError(f"The fit that the items are tested against failed. {failure}")
         sweep = Sweep(self._with_all_copies(fitted), anchors, self._split.units())
         found = np.full((4, len(anchors)), np.nan)
-        for item in np.flatnonzero(self.usable).tolist():
+        for item in bar.over(np.flatnonzero(self.usable).tolist(), self.usable.sum(), "Items"):
             if self._stays_linked(anchors & (np.arange(len(anchors)) != item)):
                 statistic, df, gaps = sweep.test(item, self._wald)
                 found[:, item] = statistic, df, *gaps[:, gaps[1].argmax()]

@@ -14,8 +14,8 @@ from irtjax.estimators.rasch import LogOdds
 from irtjax.model.score_cells import ScoreCells
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
+from irtjax.workflow.display import Displayed, Notes, Part, Table, Text
 from irtjax.workflow.evidence import Evidence
-from irtjax.workflow.summary import screen
 
 _MOST_ITEMS = 2000
 _FEWEST_PERSONS = 100  # for a pair's flag; with fewer, its correlation is far from normal
@@ -23,7 +23,7 @@ _LARGE_Q3, _LARGE_RMSEA, _COMPONENTS = 0.2, 0.03, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelFit:
+class ModelFit(Displayed):
     """Evidence on the model as a whole.
 
     Attributes:
@@ -47,17 +47,15 @@ class ModelFit:
     loadings: pd.DataFrame
     notes: list[str]
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         low, high = self.rmsea_interval
         flagged = ["/".join(map(str, pair)) for pair in self.pairs.index[self.pairs["flag"]]]
         lines = [
-            self.tests.to_string(float_format="{:.3f}".format, index_names=False),
-            "",
             f"RMSEA {self.rmsea:.3f} (90% from {low:.3f} to {high:.3f}), SRMSR {self.srmsr:.3f}",
             f"Residual eigenvalues: {', '.join(f'{x:.2f}' for x in self.components['eigenvalue'])}",
             f"Dependent pairs: {listing(flagged) or 'none'}",
         ]
-        return screen(lines, self.notes)
+        return [Table(self.tests), Text(lines), Notes(self.notes)]
 
 
 @on_host

@@ -15,13 +15,14 @@ from irtjax.sampling import persons
 from irtjax.sampling.driver import Draws, Plan
 from irtjax.workflow import checks, scoring
 from irtjax.workflow.arguments import generator
+from irtjax.workflow.display import Displayed, Facts, Notes, Part
 from irtjax.workflow.draws import ReportedDraws
 from irtjax.workflow.posterior_notes import prior_table, shortfall
 from irtjax.workflow.result import Fit
-from irtjax.workflow.summary import screen, title_of
+from irtjax.workflow.summary import title_of
 
 
-class Posterior:
+class Posterior(Displayed):
     """Draws of the item parameters, and what follows from them.
 
     Attributes:
@@ -166,24 +167,22 @@ class Posterior:
             return arviz.from_dict(**groups, **naming)
         return arviz.from_dict(groups, **naming)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Part]:
         mixing, (chains, draws) = self._reported.mixing, self._found.log_density.shape
-        lines = [
-            f"Model       {title_of(self.fit)}, {len(mixing.rhat):,} quantities",
-            f"Draws       {chains:,} chains of {draws:,} by {self.kernel}"
+        facts = {
+            "Model": f"{title_of(self.fit)}, {len(mixing.rhat):,} quantities",
+            "Draws": f"{chains:,} chains of {draws:,} by {self.kernel}"
             + f", keeping 1 in {self.thin}" * (self.thin > 1)
             + f", {self.acceptance.mean():.0%} accepted",
-            f"Mixing      {'Converged' if self.converged else 'NOT CONVERGED'}: R-hat at most "
+            "Mixing": f"{'Converged' if self.converged else 'NOT CONVERGED'}: R-hat at most "
             f"{mixing.rhat.max():.3f}, ESS at least {mixing.ess_bulk.min():,.0f} (bulk) and "
             f"{mixing.ess_tail.min():,.0f} (tail)",
-        ]
+        }
         priors = ", ".join(
             f"{name}~{prior}".replace(" ", "") for name, prior in self.priors["prior"].items()
         )
-        lines += textwrap.wrap(
-            priors, 96, initial_indent="Priors      ", subsequent_indent=" " * 12
-        )
-        return screen(lines, self.notes)
+        rows = [("" if at else "Priors", row) for at, row in enumerate(textwrap.wrap(priors, 84))]
+        return [Facts([*facts.items(), *rows]), Notes(self.notes)]
 
     def _at_most(self, draws: int) -> int:
         self._warn_unless_converged(depth=4)

@@ -13,7 +13,8 @@ from irtjax.families.distractor import LOG_DELTA, Distractor
 from irtjax.families.operations import GAMMA
 from irtjax.numerics.priors import Normal
 from irtjax.workflow.bank import Bank
-from irtjax.workflow.known import Blank, as_bank
+from irtjax.workflow.blank import Blank
+from irtjax.workflow.known import as_bank
 from irtjax.workflow.record import Record
 
 

@@ -21,19 +21,20 @@ from irtjax.numerics.intervals import half_width
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.arguments import generator
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.display import Displayed, Part, Table, Text
 from irtjax.workflow.known import as_bank
 from irtjax.workflow.made_up import made_up
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.replicated import Replicated
 from irtjax.workflow.result import Fit
 from irtjax.workflow.setup import undetermined
-from irtjax.workflow.summary import distinct, printable, title_of
+from irtjax.workflow.summary import distinct, title_of
 from irtjax.workflow.tables import nested_index
 
 _LEVELS = ["model", "n", "parameter", "item", "level"]
 
 
-class Recovery:
+class Recovery(Displayed):
     """A simulation study.
 
     Its tables leave out fits that did not converge, and items whose estimate a sample left infinite
@@ -76,10 +77,9 @@ class Recovery:
         }
         return table.assign(**spread)[[*spread, *table]]
 
-    def __repr__(self) -> str:
-        text = f"Simulated data, {self.estimates.shape[1]:,} replications\n"
-        text += self.summary.to_string(float_format="{:.3f}".format)
-        return "\n".join(map(printable, text.split("\n")))
+    def _parts(self) -> list[Part]:
+        title = f"Simulated data, {self.estimates.shape[1]:,} replications"
+        return [Text([title]), Table(self.summary)]
 
     def _table(self, levels: list[str]) -> pd.DataFrame:
         off, errors = (

@@ -15,10 +15,11 @@ from irtjax.estimators.run import Observations
 from irtjax.model.items import Items
 from irtjax.model.problem import Problem
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.display import Part
 from irtjax.workflow.joint import joint_table
 from irtjax.workflow.record import Record
 from irtjax.workflow.specify import categorise
-from irtjax.workflow.summary import summary_text
+from irtjax.workflow.summary import summary_parts
 
 
 class Origin(NamedTuple):
@@ -104,8 +105,8 @@ class Fit(Bank):
             )
         return joint_table(self.record, self.origin.items, self.origin.columns, self.origin.joint)
 
-    def __repr__(self) -> str:
-        return summary_text(self, self.statistics, self.aic, self.bic)
+    def _parts(self) -> list[Part]:
+        return summary_parts(self, self.statistics, self.aic, self.bic)
 
     def evidence(self, purpose: str) -> tuple[Origin, Responses]:
         """What a fit has only in the process that made it."""

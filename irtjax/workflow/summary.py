@@ -1,6 +1,5 @@
 """A fit on one screen."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,12 +7,13 @@ import pandas as pd
 
 from irtjax.errors import listing
 from irtjax.workflow.bank import Bank
+from irtjax.workflow.display import Facts, Notes, Part, Table, Text, as_text
 from irtjax.workflow.record import METHODS, Statistics
 
-_WIDTH, _MOST_ROWS = 96, 10
+_MOST_ROWS = 10
 
 
-def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> str:
+def summary_parts(bank: Bank, statistics: Statistics, aic: float, bic: float) -> list[Part]:
     items, population, names = bank.items, bank.population, list(bank.record.codebook.names)
     with_priors = abs(statistics.log_posterior - statistics.loglik) > 1e-9
     method = (
@@ -22,56 +22,49 @@ def summary_text(bank: Bank, statistics: Statistics, aic: float, bic: float) -> 
         else f"{METHODS[statistics.method]} maximum likelihood"
     )
     outcome = "Converged" if statistics.converged else "NOT CONVERGED"
-    lines = [
-        f"Model       {title_of(bank)}, by {method}",
-        f"Data        {statistics.n_persons:,} persons, {len(names):,} items, "
+    facts = {
+        "Model": f"{title_of(bank)}, by {method}",
+        "Data": f"{statistics.n_persons:,} persons, {len(names):,} items, "
         f"{statistics.n_missing:,} missing responses",
-        f"Columns     {_span(names)}",
-        f"Fit         log-likelihood {statistics.loglik:.2f}, "
+        "Columns": _span(names),
+        "Fit": f"log-likelihood {statistics.loglik:.2f}, "
         f"{statistics.n_parameters:,} parameters, AIC {aic:.1f}, BIC {bic:.1f}",
-        f"Estimation  {outcome} after {statistics.n_passes} passes"
+        "Estimation": f"{outcome} after {statistics.n_passes} passes"
         + f" on {statistics.n_nodes} nodes" * (statistics.method == "mml")
         + f" ({statistics.device})" * bool(statistics.device),
-    ]
+    }
+    parts: list[Part] = []
     if len(population) == 1:
         mean, variance = (_with_error(population.iloc[0], name) for name in ("mean", "variance"))
-        lines.append(f"Ability     mean {mean}, variance {variance}")
+        facts["Ability"] = f"mean {mean}, variance {variance}"
     else:
         single = population.index.nlevels > 1 and len(population.index.unique("group")) == 1
-        lines += _short(population.droplevel("group") if single else population)
+        parts += _short(population.droplevel("group") if single else population)
     # A slope on a dimension that an item is not on is no estimate.
     tables = [items.mask((items == 0) & items.columns.str.startswith("a_")), bank.options]
     if bank.record.components is not None:
         tables[1:1] = [bank.shared["estimate"].unstack("parameter").filter(regex="^(?!co)")]
-    spread = _spread(tables)
-    if len(spread):
-        lines += ["", spread.to_string(float_format="{:.2f}".format, col_space=8)]
+    if len(spread := _spread(tables)):
+        parts.append(Table(spread, "{:.2f}", least_width=7))
     if bank.record.design is not None:
-        lines += _short(bank.shared.drop("tau", errors="ignore"))
+        parts += _short(bank.shared.drop("tau", errors="ignore"))
     elif bank.record.groups is not None:
-        lines += _short(
+        parts += _short(
             bank.shared[bank.shared.index.get_level_values(0).str.match("co")], "{:.3g}"
         )
-    flagged = items.loc[items["status"] != "ok", "status"]
-    if len(flagged):
-        labels = [
-            f"{x[0]} in {x[1]}" if isinstance(x, tuple) else str(x)
-            for x in flagged.index[:_MOST_ROWS]
-        ]
-        lines += ["", "Items that need a look"]
-        lines += [
-            f"  {name:{max(map(len, labels))}}  {status}"
-            for name, status in zip(labels, flagged, strict=False)
-        ]
-        lines += [f"  and {len(flagged) - _MOST_ROWS:,} more"] * (len(flagged) > _MOST_ROWS)
-    return screen(lines, statistics.notes)
+    if flagged := list(flags_of(items).items()):
+        rest = [("", f"and {len(flagged) - _MOST_ROWS:,} more")] * (len(flagged) > _MOST_ROWS)
+        parts.append(Facts(flagged[:_MOST_ROWS] + rest, "Items that need a look"))
+    return [Facts(list(facts.items())), *parts, Notes(statistics.notes)]
+
+
+def flags_of(items: pd.DataFrame) -> dict[str, str]:
+    flagged = items.loc[items["status"] != "ok", "status"].items()
+    return {f"{x[0]} in {x[1]}" if isinstance(x, tuple) else str(x): text for x, text in flagged}
 
 
 def screen(lines: list[str], notes: Sequence[str]) -> str:
-    lines = lines + ["", "Notes"] * bool(notes)
-    for note in notes:
-        lines += textwrap.wrap(note, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
-    return "\n".join(map(printable, "\n".join(lines).split("\n")))
+    return as_text([Text(lines), Notes(notes)])
 
 
 def title_of(bank: Bank) -> str:
@@ -89,19 +82,8 @@ def distinct(titles: Iterable[str]) -> list[str]:
     return found
 
 
-def printable(line: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
-
-
-def _short(table: pd.DataFrame, style: str = "{:.2f}") -> list[str]:
-    shown, rest = table[: 2 * _MOST_ROWS], len(table) - 2 * _MOST_ROWS
-    lines = [
-        "",
-        shown.to_string(float_format=style.format),
-        *[f"and {rest:,} more"] * (rest > 0),
-    ]
-    return lines if len(table) else []
+def _short(table: pd.DataFrame, style: str = "{:.2f}") -> list[Table]:
+    return [Table(table, style, 2 * _MOST_ROWS)] * (len(table) > 0)
 
 
 def _span(names: list) -> str:

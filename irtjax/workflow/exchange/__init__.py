@@ -1,0 +1,1 @@
+"""Tables of item parameters, in the forms that other programs and published banks use."""
