@@ -1,4 +1,4 @@
-"""`python -m benchmarks.reading`: `irtjax.read` beside `pandas.read_csv`, on simulated CSV files."""
+"""`python -m benchmarks.reading`: `irtjax.read` beside `pandas.read_csv`, on simulated files."""
 
 import tempfile
 import time

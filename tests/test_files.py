@@ -1,5 +1,6 @@
 """CSV files as people save them."""
 
+import csv
 import gzip
 
 import pandas as pd
@@ -16,6 +17,15 @@ from tests.test_codes import RATINGS
 IDS = ["007", "Zoë", "Müller, Jürgen", *(f"0{number}" for number in range(100, 157))]
 FRAME = (RATINGS[:60] / 2).set_axis(pd.Index(IDS, name="student"))
 CLEAN = FRAME.to_csv(lineterminator="\n")
+EUROPEAN = FRAME.to_csv(sep=";", decimal=",", lineterminator="\n")
+NUMBERED = FRAME.reset_index().rename(lambda row: str(row + 1)).rename_axis("")
+
+
+def as_r(frame, separator=","):
+    text = frame.to_csv(sep=separator, quoting=csv.QUOTE_NONNUMERIC, na_rep="NA")
+    return text.replace('"NA"', "NA")
+
+
 VARIANTS = {
     "clean": CLEAN.encode(),
     "semicolons and decimal commas": FRAME.to_csv(sep=";", decimal=",").encode(),
@@ -32,6 +42,23 @@ VARIANTS = {
     "padded": FRAME.map(" {} ".format).to_csv().encode(),
     "trailing separator": CLEAN.replace("\n", ",\n").encode(),
     "no header": FRAME.to_csv(header=False).encode(),
+    "excel with a sep line": ("sep=;\n" + EUROPEAN).replace("\n", "\r\n").encode("utf-8-sig"),
+    "sep line with bars": ("sep=|\n" + FRAME.to_csv(sep="|")).encode(),
+    "excel unicode text": FRAME.to_csv(sep="\t", decimal=",", lineterminator="\r\n").encode(
+        "utf-16"
+    ),
+    "excel with empty columns and rows": (
+        (EUROPEAN + (";" * 12 + "\n") * 300).replace("\n", ";" * 20 + "\r\n").encode("cp1252")
+    ),
+    "numbers with a table name": f"Table 1\n{EUROPEAN}".encode(),
+    "r write.csv": as_r(FRAME.rename_axis("")).encode(),
+    "r write.csv2": as_r(FRAME.rename_axis(""), ";").replace(".", ",").encode(),
+    "r row names beside ids": as_r(NUMBERED).encode(),
+    "r write.table": as_r(FRAME, " ").removeprefix('"student" ').encode(),
+    "r write.table with tabs": FRAME.to_csv(sep="\t").removeprefix("student\t").encode(),
+    "trailing separator below the header": CLEAN.replace("\n", ",\n")
+    .replace(",\n", "\n", 1)
+    .encode(),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -70,6 +97,36 @@ def test_a_file_with_no_header_keeps_rows_that_are_mostly_empty(tmp_path):
     sparse.iloc[:2, 1:] = None
     sparse.to_csv(tmp_path / "exam.csv", header=False)
     assert list(irtjax.read(tmp_path / "exam.csv").ids) == IDS
+
+
+@pytest.mark.parametrize("empty", ["NA", " "], ids=["r", "spss"])
+def test_missing_cells_as_programs_write_them(empty, tmp_path):
+    frame = FRAME.mask(RATINGS[:60].to_numpy() == 3)
+    frame.to_csv(tmp_path / "exam.csv", sep=";", decimal=",", na_rep=empty, encoding="utf-8-sig")
+    assert_array_equal(irtjax.read(tmp_path / "exam.csv").codes, RATINGS[:60].replace(3, -1))
+
+
+def test_the_row_names_of_a_long_table_are_not_its_persons(tmp_path):
+    long = FRAME.reset_index().melt("student", var_name="item", value_name="resp")
+    (path := tmp_path / "long.csv").write_text(as_r(long.rename_axis("")), "utf-8")
+    data = irtjax.read(path)
+    assert_array_equal(data.codes, RATINGS[:60])
+    assert list(data.ids) == IDS
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_one_column(header, tmp_path):
+    RATINGS[["q1"]].to_csv(path := tmp_path / "exam.csv", index=False, header=header)
+    data = irtjax.read(path)
+    assert_array_equal(data.codes, RATINGS[["q1"]])
+    assert data.items == ["q1" if header else "item1"]
+
+
+def test_a_file_with_no_header_and_a_column_of_names_loses_no_row(tmp_path):
+    frame = FRAME[["q1", "q2", "q3"]].assign(q2=FRAME["q1"])
+    frame.insert(0, "name", [f"Name {each}" for each in IDS])
+    frame.to_csv(tmp_path / "exam.csv", header=False)
+    assert list(irtjax.read(tmp_path / "exam.csv", items=[2, 3, 4]).ids) == IDS
 
 
 def test_an_absent_file_is_named(tmp_path):

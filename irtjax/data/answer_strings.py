@@ -66,7 +66,7 @@ def split_strings(column: pd.Series, n_items: int | None) -> tuple[Cells, list[s
     if not used.any():
         raise InputError(f"The column {column.name} holds no answers.")
     is_short = (lengths > 0) & (lengths < len(used))
-    starts = characters[lengths > 0, 0]
+    starts = characters[lengths > 1, 0]
     are_numbers = all(text.isdigit() for text in texts if text)
     if are_numbers and is_short.any() and (starts != ord("0")).all() and "0" in "".join(texts):
         raise InputError(

@@ -13,6 +13,7 @@ from irtjax.model.chunks import MISSING
 from irtjax.model.stores import Codes, Sparse, Store, blocks, mapped
 
 MOST_CODES, MOST_COLUMNS = 120, 250_000
+MOST_OPTIONS = 12  # more different values than this, each once, are not answers
 
 
 class Column(NamedTuple):
@@ -55,7 +56,8 @@ class Cells(NamedTuple):
     def counted(cls, columns: list[Column], index: np.ndarray) -> "Cells":
         counts = tally(index, max(len(column.values or [0]) for column in columns))
         once = (counts == 1).sum(axis=1)
-        for i in np.flatnonzero(2 * once > index.shape[1]):
+        # A spreadsheet may leave more empty rows than there are persons.
+        for i in np.flatnonzero((2 * once > index.shape[1]) | (once > MOST_OPTIONS)):
             pairs = zip(columns[i].values or [], counts[i], strict=False)
             columns[i] = columns[i]._replace(distinct=all(n < 2 for v, n in pairs if v is not None))
         return cls(columns, index, counts)

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from irtjax.data.cells import MOST_COLUMNS
-from irtjax.data.frames import TextFrame
 from irtjax.data.headings import find_heading
+from irtjax.data.text_frame import TextFrame, are_blank
 from irtjax.errors import InputError, listing
 
 _HEAD_LINES, _HEAD_CHARACTERS, _FEWEST_LINES = 200, 200_000, 20
+_NARROW = 6
 _FILLED, _QUOTED = re.compile(r"\S"), re.compile(r'"[^"]*"')
 _LINE, _SEPARATOR = re.compile(r".*\n|.+"), re.compile("[,;\t]")
 _DECLARATION = re.compile(r'"?sep=(?P<separator>[\t -~])"?[,;\t ]*(?=\n)', re.IGNORECASE)
@@ -61,7 +62,7 @@ def parse_delimited(
     columns = _parse(origin, text, skipped, separator, width)
     if names is None:
         return TextFrame(columns, range(width)), False
-    kept = [at for at, name in enumerate(names) if name or not _is_blank(columns[at])]
+    kept = [at for at, name in enumerate(names) if name or not are_blank(columns[at]).all()]
     return TextFrame([columns[at] for at in kept], [names[at] for at in kept]), True
 
 
@@ -95,13 +96,9 @@ def _refuse_repeated(origin: object, names: list[str], line: int) -> None:
         )
 
 
-def _is_blank(column: pa.DictionaryArray) -> bool:
-    return not "".join(column.dictionary.to_pylist()).strip()
-
-
 def _parse(
     origin: object, text: str, skipped: int, separator: str, width: int
-) -> list[pa.DictionaryArray]:
+) -> list[pa.ChunkedArray]:
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -113,6 +110,8 @@ def _parse(
     if not _FILLED.search(text, skipped):
         raise InputError(f"{origin} has a header but no rows.")
     names = [str(number) for number in range(width)]
+    # A long table repeats its IDs and items, which a dictionary holds in less memory.
+    kind = pa.dictionary(pa.int32(), pa.string()) if width <= _NARROW else pa.string()
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text.encode())[len(text[:skipped].encode()) :]),
@@ -120,9 +119,7 @@ def _parse(
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, kind), check_utf8=False),
         )
     except pa.ArrowInvalid:
         if not ragged:
@@ -132,4 +129,4 @@ def _parse(
             f"Line {text.count(chr(10), 0, offset) + 1} of {origin} has {ragged[0].actual_columns} "
             f"cells where the first row has {width}. Give a missing response an empty cell."
         ) from None
-    return [x.chunk(0) if x.num_chunks == 1 else x.combine_chunks() for x in table.itercolumns()]
+    return table.columns

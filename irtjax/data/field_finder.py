@@ -59,7 +59,7 @@ class _Lines:
     def answers(self, fields: list[range]) -> list[int]:
         main = max(fields[::-1], key=lambda x: self._varies[x].sum() / (1 + len(self._codes(x))))
         codes = self._codes(main)
-        are_letters = any(map(str.isalpha, codes))
+        every, are_letters = fields, any(map(str.isalpha, codes))
         foreign = self._foreign(codes | set("ABCDE" if are_letters else "01"))
         if foreign[main].any():
             start = main.start + int(np.flatnonzero(foreign[main])[-1]) + 1
@@ -80,7 +80,7 @@ class _Lines:
         are_wide = all(len(x) >= _NARROWEST_BLOCK and self._varies[x].mean() > 0.7 for x in blocks)
         if is_unbroken and are_wide and all(b.start == a.stop + 1 for a, b in pairwise(blocks)):
             return list(span)  # nobody answered the items between them
-        raise self._unclear(fields, main)
+        raise self._unclear(every, main)
 
     def ids(self, fields: list[range], end: int) -> list[int]:
         """The first numbered field that tells the lines apart, or all before the answers."""

@@ -3,16 +3,14 @@
 import abc
 import copy
 import mmap
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from irtjax.data.cells import MOST_CODES, Cells, Column, factorise, remap
-from irtjax.data.labels import Label, Name, label
-from irtjax.model.chunks import MISSING
+from irtjax.data.cells import MOST_CODES, Cells, Column, remap
+from irtjax.data.labels import Label, Name
 from irtjax.model.stores import Streamed, block_slices
 from irtjax.numerics.cores import in_order
 from irtjax.numerics.spill import Spill
@@ -62,43 +60,6 @@ class CellFrame(LazyFrame):
     def column(self, place: int) -> pd.Series:
         values = np.array([*(self._cells.columns[place].values or []), None], object)
         return pd.Series(values[self._cells.indices[place]])
-
-
-class TextFrame(LazyFrame):
-    """A file's text, as a pyarrow dictionary array for each column."""
-
-    def __init__(self, arrays: list[Any], columns: Sequence[Name]) -> None:
-        super().__init__(pd.RangeIndex(len(arrays[0]) if arrays else 0), columns)
-        self._arrays = arrays
-
-    def cells(self) -> Cells:
-        index, columns, spelled = np.empty(self.shape[::-1], np.int8), [], cache(label)
-        for name, place, row in zip(self.columns.tolist(), self.places, index, strict=True):
-            texts = self._arrays[place].dictionary
-            if len(texts) > MOST_CODES:
-                is_distinct = len(texts) == len(row)
-                row[:] = MISSING
-                columns.append(
-                    Column(name, None, distinct=True)
-                    if is_distinct
-                    else factorise(name, self.column(place), row)
-                )
-            else:
-                row[:] = self._arrays[place].indices.to_numpy()
-                columns.append(Column(name, list(map(spelled, texts.to_pylist()))))
-        return Cells.counted(columns, index)
-
-    def column(self, place: int) -> pd.Series:
-        array = self._arrays[place]
-        is_varied = 2 * len(array.dictionary) > len(array)
-        return (array.dictionary_decode() if is_varied else array).to_pandas()
-
-    def without_text(self, rows: np.ndarray) -> np.ndarray:
-        """Those of the rows in which every cell is blank."""
-        for array in self._arrays:
-            if len(rows):
-                rows = rows[[not text.strip() for text in array.take(rows).to_pylist()]]
-        return rows
 
 
 class StreamedFrame(LazyFrame):

@@ -34,20 +34,17 @@ def _in_use(book: Any) -> list[str]:
 
 
 def _write(sheet: Any, out: io.TextIOWrapper) -> None:
-    """Each row goes on the line of its number. A number is a float, so 1001.0 becomes 1001."""
+    """Each row goes on the line of its number."""
     from python_calamine import CellError
 
-    csv.writer(out, lineterminator="\n").writerows(
-        [
-            int(x)
-            if type(x) is float and x.is_integer()
-            else x.value
-            if type(x) is CellError
-            else x
-            for x in row
-        ]
-        for row in (sheet.iter_rows(preserve_errors=True) if sheet.height else ())
-    )
+    def shown(cell: Any) -> Any:
+        # Every number is a float, of which a spreadsheet keeps 15 digits.
+        if type(cell) is float and cell.is_integer() and abs(cell) < 1e15:
+            return int(cell)
+        return cell.value if type(cell) is CellError else cell
+
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+    csv.writer(out, lineterminator="\n").writerows(map(shown, row) for row in rows)
 
 
 def main() -> None:

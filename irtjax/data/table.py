@@ -16,7 +16,7 @@ from irtjax.data.background import (
     covariate_sources,
 )
 from irtjax.data.files import Opened, Request
-from irtjax.data.frames import StreamedFrame, TextFrame
+from irtjax.data.frames import StreamedFrame
 from irtjax.data.key_rows import find_key_row
 from irtjax.data.labels import Label, Name, as_list
 from irtjax.data.layout import Known, Layout
@@ -28,6 +28,7 @@ from irtjax.data.sources import (
     find_column,
     open_source,
 )
+from irtjax.data.text_frame import TextFrame
 from irtjax.data.value_labels import in_words
 from irtjax.data.wide import Wide, cells_of
 from irtjax.errors import InputError

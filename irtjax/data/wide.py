@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from irtjax.data.answer_strings import find_strings, split_strings
-from irtjax.data.cells import Cells, Column
+from irtjax.data.cells import MOST_OPTIONS, Cells, Column
 from irtjax.data.files import Opened
 from irtjax.data.fixed_width import ANSWERS
 from irtjax.data.frames import LazyFrame
@@ -12,8 +12,6 @@ from irtjax.data.labels import Name, as_list, is_letter
 from irtjax.data.layout import Layout
 from irtjax.data.sources import as_ids, column_or_values, find_column
 from irtjax.errors import InputError
-
-_MOST_OPTIONS = 12  # more different values than this, each once, are not answers
 
 
 class Wide:
@@ -123,7 +121,7 @@ class Wide:
         words = any(isinstance(value, str) and not is_letter(value) for value in values)
         n_rows = min(len(values), len(self._frame))
         named_so = str(column.name).lower() in ("id", "")
-        return n_rows > _MOST_OPTIONS or (n_rows > 1 and words) or named_so
+        return n_rows > MOST_OPTIONS or (n_rows > 1 and words) or named_so
 
     def _titled(self, cells: Cells, titles: Sequence[Name]) -> Cells:
         self.is_unnamed = not titles

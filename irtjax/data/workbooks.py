@@ -86,12 +86,12 @@ class Workbook:
         )
         if done.returncode == 0:
             return done.stdout.decode()
-        if re.search(b"memory allocation|MemoryError", done.stderr):
+        said = done.stdout if done.returncode == sheet_process.REFUSED else done.stderr
+        if re.search(b"memory allocation|MemoryError|Cell limit", said):
             raise InputError(
                 f"{self._path} is damaged, or a sheet spans far more cells than it fills. Delete "
                 "any stray cell beyond the table (Ctrl+End goes there), or save the sheet as CSV."
             )
-        said = done.stdout if done.returncode == sheet_process.REFUSED else done.stderr
         raise self._unreadable(said.decode(errors="replace").strip().rpartition("\n")[2])
 
     def _unreadable(self, cause: object) -> InputError:
