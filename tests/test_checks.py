@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
@@ -100,3 +101,14 @@ def test_own_abilities_allow_for_items_that_followed_ability():
         for each in ("population", "posterior")
     ]
     assert shifts[1] < 1 and shifts[0] > 3
+
+
+def test_plots_show_the_draws_and_the_checks():
+    posterior = rasch_posterior(simulated(0))
+    check, axes = posterior.check(replicates=200), Figure().subplots(3)
+    chains = irtjax.plot.trace(posterior, "b[item2]", ax=axes[0]).lines
+    assert_array_equal([line.get_ydata() for line in chains], posterior.draws["b"][..., 1])
+    bars = irtjax.plot.predictive_check(check, ax=axes[1]).containers[0]
+    assert_array_equal(bars.datavalues, np.bincount(simulated(0).sum(axis=1).astype(int)))
+    points = irtjax.plot.predictive_check(check, "paired", ax=axes[2]).lines[0]
+    assert_array_equal(points.get_ydata(), check.paired["z"])

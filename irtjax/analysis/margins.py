@@ -65,18 +65,16 @@ def margin_fit(
     means, squares = (np.einsum("ikq,ik->iq", probabilities, credits**power) for power in (1, 2))
     n, *sums = _pair_sums(codes, credits, weights)
     first, second = np.nonzero(np.triu(n >= min(_FEWEST_PERSONS, n.max()), 1))
-    products = means[first] * means[second]
     sd = np.sqrt((squares @ mass - (means @ mass) ** 2).clip(1e-300))
-    implied = (products @ mass - (means @ mass)[first] * (means @ mass)[second]) / (
-        sd[first] * sd[second]
-    )
-    gaps = pairwise_correlations(n, *sums)[first, second] - implied
+    standard = (means - (means @ mass)[:, None]) / sd[:, None]
+    gaps = (pairwise_correlations(n, *sums) - (standard * mass) @ standard.T)[first, second]
     srmsr = float(np.sqrt(ratio(np.nansum(gaps**2), np.isfinite(gaps).sum())))
     item, category = np.nonzero(above_lowest(mask) & (np.diag(n) > 0)[:, None])
     n_persons = weights @ (codes != MISSING).any(axis=0)
     if len(item) + len(first) > MOST_MARGINS:
         return MarginFit(np.nan, len(item) + len(first), n_persons, srmsr)
 
+    products = means[first] * means[second]
     members = np.concatenate([[item, item], [first, second]], axis=1)
     curves, sizes = np.vstack([probabilities[item, category], products]), n[tuple(members)]
     totals = cross_tabulate(codes, mask.shape[1], [weights])[0, item, category, 0]

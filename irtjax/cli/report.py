@@ -8,7 +8,7 @@ from click.core import ParameterSource
 
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import METHODS, as_numbers, listed
-from irtjax.cli.running import NOT_CONVERGED, command, protect
+from irtjax.cli.running import NOT_CONVERGED, command, protect, working
 
 
 @click.command(epilog="Example: irtjax report exam.xlsx --key key.csv --out report.html")
@@ -42,8 +42,10 @@ def report(out: Path, title: str | None, scores: str | None, **options: Any) -> 
     protect(calibration.inputs, [out])
     fit = calibration.fit(calibration.model())
     shown = scores != "none" and (scores or True)
-    page = build(fit, fit.data, title or calibration.file.name, shown, {"scale": scale}, settings)
-    page.save(out)
+    with working("Writing the report"):
+        title = title or calibration.file.name
+        page = build(fit, fit.data, title, shown, {"scale": scale}, settings)
+        page.save(out)
     click.echo(str(page))
     click.echo(f"\nWrote {out}", err=True)
     if not fit.converged:

@@ -11,7 +11,9 @@ from irtjax.reports.review import Review
 from irtjax.workflow.specify import FIRST_CODE
 
 Found = Iterator[tuple[Any, str]]  # an item, or None for the whole test, and the evidence
-_LOW_RELIABILITY, _WEAK, _RISING, _COMMON, _POOR_RMSEA = 0.7, 0.2, 0.05, 0.05, 0.05
+_LOW_RELIABILITY, _POOR_RMSEA, _VISIBLE_RMSD, _INFIT_GAP = 0.7, 0.05, 0.03, 0.1
+_WEAK, _RISING = 0.2, 0.05  # correlations of an item, and of a distractor
+_COMMON = 0.05  # a distractor's share
 _BACKWARDS = "negative slope|falls as"
 _STATUSES = {
     "all right": "Everyone got it right.",
@@ -55,7 +57,8 @@ def _miskeys(review: Review) -> Found:
     for item in items["item_rest"][likelier.index].sort_values(kind="stable").index:
         options = review.classical.options.loc[item].rename(index=str)
         (key, right), other = items.loc[item, ["key", "facility"]], str(likelier[item])
-        share = options["percent"][other] / 100
+        if not (share := options["percent"].get(other, 0) / 100):
+            continue
         text = (
             f"The key is {key}, but it may be {other}. The {share:.0%} who chose {other} did "
             f"better on the rest of the test than the {right:.0%} who chose {key}."
@@ -105,7 +108,9 @@ def _weak(review: Review) -> Found:
         return
     items = review.classical.items.sort_values("item_rest", kind="stable")
     r, usual = items["item_rest"], items["item_rest"].median()
-    weak = (r < min(_WEAK, usual / 2)) & (r + 2 / np.sqrt(items["n"].clip(1)) < usual)
+    weak = (r < min(_WEAK, usual / 2)) & significant(
+        normal_p((usual - r) * np.sqrt(items["n"])) / 2
+    )
     for item in items.index[weak & items["facility"].between(0.1, 0.9)]:
         yield (
             item,
@@ -117,9 +122,12 @@ def _misfit(review: Review) -> Found:
     if review.item_fit is None:
         return
     for item, row in review.item_fit.query("flag").sort_values("infit", ascending=False).iterrows():
-        how = "do not follow the model's curve"
-        if abs(row["infit"] - 1) > 0.1:
+        if abs(row["infit"] - 1) > _INFIT_GAP:
             how = f"are {'less' if row['infit'] > 1 else 'more'} predictable than the model expects"
+        elif row["rmsd"] > _VISIBLE_RMSD:
+            how = "do not follow the model's curve"
+        else:
+            continue
         yield item, f"Its responses {how} (infit {row['infit']:.2f}, RMSD {row['rmsd']:.2f})."
 
 
@@ -150,7 +158,7 @@ def _whole_model(review: Review) -> Found:
     if review.model_fit is not None and review.model_fit.tests["flag"].iloc[0]:
         rmsea = review.model_fit.rmsea
         if rmsea > _POOR_RMSEA:
-            yield None, f"The RMSEA is {rmsea:.2f}. A close fit has under {_POOR_RMSEA}."
+            yield None, f"The RMSEA is {rmsea:.3f}. A close fit has under {_POOR_RMSEA}."
 
 
 def _dependent_pairs(review: Review) -> Found:

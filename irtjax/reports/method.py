@@ -1,6 +1,7 @@
 """How the figures of a report were made."""
 
 from collections.abc import Iterator, Mapping
+from math import isfinite
 from numbers import Number
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import irtjax
 from irtjax.errors import listing
-from irtjax.reports.review import MOST_FOR_MODEL_FIT, Review
+from irtjax.reports.review import Review
 from irtjax.workflow.record import METHODS
 from irtjax.workflow.summary import title_of
 
@@ -45,26 +46,20 @@ def method(review: Review, scores: str, settings: Mapping[str, Any]) -> Iterator
     reliabilities = [
         f"{x:.2f} ({name.upper().replace('_', ', ', 1)})" for name, x in review.reliability.items()
     ]
-    if review.classical is not None:
+    if review.classical is not None and isfinite(review.classical.alpha):
         reliabilities.append(f"{review.classical.alpha:.2f} (Cronbach's alpha)")
-    yield "Reliability", ", ".join(reliabilities)
+    yield "Reliability", ", ".join(reliabilities) or "Unknown"
     if review.plain is not review.bank:
         yield (
             "Groups",
-            "Items differ between them. Parameters, curves and fit are the reference group's",
+            "Items differ between them. Parameters and item fit are the reference group's",
         )
     if data.persons.weights is not None:
         yield (
             "Weights",
             "They enter the estimates and the points in the panels, and no other statistic",
         )
-    if review.model_fit is not None and len(review.own) > MOST_FOR_MODEL_FIT:
-        yield (
-            "Whole model",
-            f"Its tests and Q3 come from {MOST_FOR_MODEL_FIT:,} persons, drawn at random",
-        )
-    for title, reason in review.left_out.items():
-        yield title, f"Left out. {reason}"
+    yield from review.caveats.items()
     if given := [f"{name} = {_shown(x)}" for name, x in settings.items() if x is not None]:
         yield "Settings", "; ".join(given)
     yield "Program", f"irtjax {irtjax.__version__}"

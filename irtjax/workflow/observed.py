@@ -35,10 +35,7 @@ class Observed:
     """`counts` is `[item, code + 2, group]`. `theta` is the mean ability, by item and group."""
 
     def __init__(self, bank: Bank, data: Responses) -> None:
-        if len(data) > _MOST_PERSONS:
-            data = data.take(
-                np.sort(np.random.default_rng(0).choice(len(data), _MOST_PERSONS, False))
-            )
+        data = sample_of(data, _MOST_PERSONS)
         n_items, width = data.tally.shape
         persons = np.ones(len(data)) if data.counts is None else data.counts
         weights = persons * (1 if data.persons.weights is None else data.persons.weights)
@@ -130,3 +127,10 @@ class Curves:
                 None if self.observed is None else self.observed.shares[item, members].sum(axis=0),
                 members[0] - FIRST_CODE in codes.key,
             )
+
+
+def sample_of(data: Responses, most: int) -> Responses:
+    """The same rows every time."""
+    if len(data) <= most:
+        return data
+    return data.take(np.sort(np.random.default_rng(0).choice(len(data), most, replace=False)))
