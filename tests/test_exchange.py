@@ -145,22 +145,29 @@ def test_ratings_from_1_need_their_codes(reference):
     assert_allclose(found["theta"], expected["EAP"], atol=1e-3)
 
 
-def test_items_csv_scores_raw_responses_as_the_fit_did(run):
-    with_cell(LETTERS, "-").assign(q5="D").to_csv("exam.csv", index=False)
+@pytest.mark.parametrize(
+    ("responses", "options"),
+    [
+        (with_cell(LETTERS, "-"), "--key key.csv --omitted -"),
+        pytest.param(LETTERS.assign(q5="D"), "--key key.csv --model rasch", marks=slow),
+        pytest.param(LETTERS.replace({"q1": {"B": "A"}}), "--model nominal", marks=slow),
+        pytest.param(
+            RATINGS.replace({"q1": {0: 1}, "q2": {1: 2}}) + 1,
+            "--model gpcm --reverse q4",
+            marks=slow,
+        ),
+    ],
+    ids=["keyed", "constant item", "nominal", "reversed, with gaps"],
+)
+def test_written_tables_score_raw_responses_as_the_fit_did(run, responses, options):
+    responses.to_csv("raw.csv", index=False)
     pd.Series(KEY | {"q2": "C|D"}, name="key").to_csv("key.csv", index_label="item")
-    ratings = RATINGS.assign(q1=RATINGS["q1"].clip(1), q2=RATINGS["q2"].replace(1, 2)) + 1
-    ratings.to_csv("ratings.csv", index=False)
-    for file, options in (
-        ("exam.csv", "--key key.csv --omitted - --model rasch"),
-        ("ratings.csv", "--model gpcm --reverse q4"),
-    ):
-        run(f"fit {file} {options} --out out")
-        run("bank out/model.json --form slope-intercept --D 1.702 --out mirt.csv")
-        for table in ("out/items.csv", "mirt.csv"):
-            assert run(f"score {table} {file} --out again.csv").exit_code == 0
-            pd.testing.assert_frame_equal(
-                pd.read_csv("again.csv"), pd.read_csv("out/scores.csv"), atol=1e-6
-            )
+    run(f"fit raw.csv {options} --out out")
+    run("bank out/model.json --form slope-intercept --D 1.702 --out mirt.csv")
+    for table in ("out/items.csv", "mirt.csv"):
+        assert run(f"score {table} raw.csv --out again.csv").exit_code == 0
+        found, expected = pd.read_csv("again.csv"), pd.read_csv("out/scores.csv")
+        pd.testing.assert_frame_equal(found, expected, atol=1e-6)
 
 
 def test_a_key_scores_raw_options():

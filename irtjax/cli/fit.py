@@ -74,7 +74,7 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
         with working("Scoring"):
             values = result.plausible_values(n=count, seed=seed) if count else None
             persons = result.score(method=scores, conditional=conditional)
-        tables = with_context(result.record, result.items), persons, result.options
+        tables = with_context(result.record, result.items, result.options), persons, result.options
         contents = zip(_OUTPUTS, (*tables, result.shared, population, values, result), strict=True)
         write_folder(out, {name: each for name, each in contents if each is not None})
     if not result.converged:

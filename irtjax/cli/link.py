@@ -37,6 +37,7 @@ def link(old: Path, new: Path, out: Path | None, as_csv: bool, **options: Any) -
     With --out it writes constants.csv, anchors.csv, equating.csv, and the new items on the old
     scale as linked.csv and the bank linked.json.
     """
+    from irtjax.workflow.exchange.parameters import by_way_of_a_bank
     from irtjax.workflow.exchange.writing import with_context
 
     protect([old, new], [out / name for name in _OUTPUTS] if out else [])
@@ -45,6 +46,8 @@ def link(old: Path, new: Path, out: Path | None, as_csv: bool, **options: Any) -
     if as_csv:
         show(found.constants, as_csv)
     if out is not None:
-        items = with_context(found.bank.record, found.bank.items)
+        with by_way_of_a_bank():
+            found.bank.require_variance("The linked bank")
+        items = with_context(found.bank.record, found.bank.items, found.bank.options)
         contents = found.constants, found.anchors, found.equating, items, found.bank
         write_folder(out, dict(zip(_OUTPUTS, contents, strict=True)))

@@ -14,10 +14,11 @@ from typing import Any
 
 import click
 
+from irtjax.cli.interrupts import stopping_at_ctrl_c
 from irtjax.cli.mistakes import file_suggestion
 from irtjax.errors import ConvergenceWarning, InputError
 
-NOT_CONVERGED, INTERRUPTED = 3, 130
+NOT_CONVERGED = 3
 
 
 class BadInput(click.ClickException):
@@ -32,14 +33,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            _use_compile_cache()
-            with _warnings_in_flags():
+            with stopping_at_ctrl_c(), _warnings_in_flags():
+                _use_compile_cache()
                 function(**options)
         except InputError as error:
             raise BadInput(in_flags(f"{error}{_near_files(str(error), options)}")) from None
-        except KeyboardInterrupt:
-            click.echo("\nStopped.", err=True)
-            raise SystemExit(INTERRUPTED) from None
         except MemoryError:
             raise BadInput("There is not enough memory. Try fewer persons or items.") from None
         except OSError as error:
@@ -59,7 +57,7 @@ def in_flags(message: str) -> str:
     context = click.get_current_context()
     flags = {flag for parameter in context.command.params for flag in parameter.opts}
     if "irtjax.bank" in message:
-        flags |= {"--D", "--deviations", "--categories"}
+        flags |= {"--D", "--deviations", "--categories", "--variance"}
 
     def rewrite(match: re.Match[str]) -> str:
         name, value = match[1].replace("_", "-"), (match[2] or "").strip("'")

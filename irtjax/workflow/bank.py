@@ -239,6 +239,13 @@ class Bank(Displayed):
             )
         return self
 
+    def require_variance(self, what: str) -> None:
+        """Refuse, if the bank is from a table that left out the population's."""
+
+    def moved(self, record: Record) -> "Bank":
+        """The same bank on another scale."""
+        return Bank(record)
+
     def cell_index(self, items: np.ndarray, categories: np.ndarray, name: str) -> pd.MultiIndex:
         """The names of these items' positions and categories."""
         names = [self.record.codebook.names[item] for item in items]

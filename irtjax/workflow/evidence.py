@@ -29,6 +29,7 @@ class Evidence:
 
     def __init__(self, source: Any, data: Any, reading: dict[str, Any], plain: bool = True) -> None:
         self.bank: Bank = as_loaded(source).plain() if plain else as_loaded(source)
+        self.bank.require_variance("This statistic")
         self.record, self.data = self.bank.record, self.bank.responses(data, **reading)
         self.items, self.names = (
             self.record.items,

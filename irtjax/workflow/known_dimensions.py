@@ -11,6 +11,7 @@ from irtjax.errors import InputError, listing
 from irtjax.families.multidimensional import has_slope
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.dimensions import Dimensions
+from irtjax.workflow.exchange.parameters import UNIT_TOLERANCE
 from irtjax.workflow.groups import Groups
 from irtjax.workflow.record import Record
 
@@ -66,7 +67,8 @@ def in_dimensions(record: Record, slopes: pd.DataFrame, mean: Any, variance: Any
         groups=groups,
         dimensions=dimensions,
     )
-    if (odd := is_used & (Bank(record).slopes().to_numpy() != given[:, order]).any(axis=1)).any():
+    gaps = abs(Bank(record).slopes().to_numpy() - given[:, order]).max(axis=1)
+    if (odd := is_used & (gaps > UNIT_TOLERANCE)).any():
         raise InputError(
             f"The model of {listing(slopes.index[odd])} cannot have those slopes. Its first is 1."
         )

@@ -105,6 +105,8 @@ def score_table(
         raise InputError(
             f"Under this model a score does not settle the {method}. Pass method='eap-sum'."
         )
+    if scoring.uses_population(method, scale):
+        bank.require_variance("This table")
     scores, codes = _pattern_for_each_score(
         record.items.scores(), record.items.mask() & chosen[:, None]
     )

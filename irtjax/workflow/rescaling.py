@@ -72,4 +72,4 @@ def rescale(fit: Any, origin: str | None = None, *, A: float = 1.0, B: float = 0
         statistics=statistics and replace(statistics, notes=(*statistics.notes, note)),
         design=None,
     )
-    return Fit(record, bank.data) if isinstance(bank, Fit) else Bank(record)
+    return Fit(record, bank.data) if isinstance(bank, Fit) else bank.moved(record)

@@ -51,6 +51,10 @@ def score(
     return by_person(data, codes, columns)
 
 
+def uses_population(method: str | None, scale: Any) -> bool:
+    return str(method).lower() not in ("ml", "wle") or scale is not None
+
+
 def estimate(part: Part, method: str) -> scores.Scores:
     """Of one ability."""
     (items, population, codes, covariates), name = part, _method(method)

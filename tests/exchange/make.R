@@ -28,7 +28,7 @@ from_mirt <- function(name, types, items = 1:8, model = 1, irt = TRUE, ...) {
   for (k in seq_len(ncol(eap))) scores[[paste0("mirt-", name, if (k > 1) k)]] <<- eap[, k]
 }
 from_mirt("mixed", c("2PL", "2PL", "3PL", "4PL", "graded", "gpcm", "nominal", "graded"))
-from_mirt("rasch", "Rasch")
+from_mirt("rasch", "Rasch", irt = FALSE)
 from_mirt("rsm", "rsm", items = 5:7, irt = FALSE)
 from_mirt("two", rep(c("2PL", "graded", "gpcm"), c(4, 2, 2)), irt = FALSE,
           model = mirt.model("F = 1-5\nG = 5-8\nCOV = F*G"))

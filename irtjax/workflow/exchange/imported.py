@@ -10,10 +10,13 @@ from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.workflow.bank import Bank
 from irtjax.workflow.record import Record
+from irtjax.workflow.scoring import uses_population
 from irtjax.workflow.specify import FIRST_CODE
 
 
 class ImportedBank(Bank):
+    """If `strict`, it also refuses ratings that leave open whether its assumed codes are theirs."""
+
     def __init__(
         self, record: Record, codes_assumed: bool, lacks_variance: bool, strict: bool
     ) -> None:
@@ -25,16 +28,16 @@ class ImportedBank(Bank):
         )
 
     def score(self, data: Any = None, method: str | None = None, **options: Any) -> pd.DataFrame:
-        if str(method).lower() not in ("ml", "wle") or options.get("scale") is not None:
-            self._require_variance("This score")
+        if uses_population(method, options.get("scale")):
+            self.require_variance("This score")
         return super().score(data, method, **options)
 
     def plausible_values(self, *arguments: Any, **options: Any) -> pd.DataFrame:
-        self._require_variance("A plausible value")
+        self.require_variance("A plausible value")
         return super().plausible_values(*arguments, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
-        self._require_variance("A saved bank")
+        self.require_variance("A saved bank")
         super().save(path)
 
     def _table_to_export(self, form: str, D: float) -> pd.DataFrame:
@@ -69,7 +72,10 @@ class ImportedBank(Bank):
             )
         return found
 
-    def _require_variance(self, what: str) -> None:
+    def moved(self, record: Record) -> Bank:
+        return ImportedBank(record, self._codes_assumed, self._lacks_variance, self._strict)
+
+    def require_variance(self, what: str) -> None:
         if self._lacks_variance:
             raise InputError(
                 f"{what} needs the population's variance, which this model leaves free and the "

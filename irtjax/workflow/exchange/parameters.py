@@ -22,6 +22,7 @@ BINARY = ("rasch", "1pl", "2pl", "3pl", "4pl", "ogive")
 ORDERED = ("pcm", "rsm", "gpcm", "grm")
 MODELS = (*BINARY, *ORDERED, "nominal")
 UNCALIBRATED = ("all right", "all wrong", "all in one category", "no responses")
+UNIT_TOLERANCE = 0.005  # a slope of 1 may be printed as 0.588, with D = 1.7
 _OTHER_NAMES = {"graded": "grm", "gr": "grm", "gpc": "gpcm", "pc": "pcm", "nrm": "nominal"}
 _MODELS_OF = {
     "binary": BINARY + ORDERED,
@@ -70,6 +71,12 @@ class Parameters:
         else:
             found = Rows(sheet, deviations, "rsm" in wanted)
             rows, dimensions = [found.at(at) for at in range(len(sheet))], found.dimensions
+        given = zip(sheet.names, rows, self.statuses, strict=True)
+        if empty := [x for x, row, status in given if row.is_empty and status == "ok"]:
+            raise InputError(
+                f"The table lacks parameters of {listing(empty)}. It needs columns such as a and "
+                f"b, or a1 and d, and it has {listing(sheet.table.columns, 8)}."
+            )
         D = self._scaling(D)
         if D != 1 and "ogive" in wanted:
             raise InputError("D= is for logistic models, not the ogive. Leave it out.")
@@ -143,7 +150,7 @@ def by_way_of_a_bank() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not re.search(r"\b(D|deviations|categories)=", str(error)):
+        if not re.search(r"\b(D|deviations|categories|variance)=", str(error)):
             raise
         raise InputError(f"{error} Give that to irtjax.bank, and use the bank here.") from None
 
@@ -188,7 +195,7 @@ def _model(name: Name, row: Row, wanted: str | None, is_rasch: bool, for_all: bo
     single = len(row.intercepts) < 2 and row.kind != "nominal"
     if needs and not single:
         raise InputError(f"{name} has both steps and an asymptote, as no model of irtjax has.")
-    if for_all and wanted and len(row.intercepts) + bool(row.lines):
+    if for_all and wanted and not row.is_empty:
         if row.kind == "binary" and wanted not in BINARY:
             wanted = "rasch" if wanted in ("pcm", "rsm") else None
         elif not single and wanted in BINARY:
@@ -207,12 +214,12 @@ def _model(name: Name, row: Row, wanted: str | None, is_rasch: bool, for_all: bo
     allowed = (*_MODELS_OF["binary" if single else row.kind], *["nominal"] * bool(row.lines))
     if needs:
         allowed = (needs, "4pl")
-    if wanted not in allowed and len(row.intercepts) + bool(row.lines):
+    if wanted not in allowed and not row.is_empty:
         raise InputError(
             f"The parameters of {name} are those of {' or '.join(dict.fromkeys(allowed))}, not of "
             f"{wanted}. Change model=, or leave it out."
         )
-    if FAMILIES[wanted].sets_unit and not _has_unit_slopes(row, 0.005):
+    if FAMILIES[wanted].sets_unit and not _has_unit_slopes(row, UNIT_TOLERANCE):
         raise InputError(
             f"{name} has the slope {np.nansum(row.slopes):.4g} on the logistic metric, and under "
             f"{wanted} that is 1. Change model= or D=."

@@ -26,6 +26,10 @@ class Row(NamedTuple):
     u: float = np.nan
     lines: tuple[np.ndarray, np.ndarray] | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.intercepts) or self.lines)
+
     @classmethod
     def of_lines(cls, slopes: np.ndarray, scores: np.ndarray, intercepts: np.ndarray) -> "Row":
         """From category logits `scores * slopes @ θ + intercepts`, NaN for unused categories."""

@@ -38,13 +38,13 @@ def exported(
     )
     steps, whole = sheet.vectors("intercept" if dimensions else "b"), sheet.numbers("b")
     c, u, rows = sheet.numbers("c"), sheet.numbers("u"), []
-    lines = dict(iter(options.groupby("item", sort=False))) if len(options) else {}
+    nominal = _nominal_rows(record, options, form, D)
     for at, (name, model) in enumerate(items["model"].items()):
         a, used, own = slopes[at] / D, np.flatnonzero(mask[at]), given(steps[at])
         if not len(used):
             row = {}
         elif model == "nominal":
-            row = _nominal(form, used, *lines[name][["slope", "intercept"]].to_numpy().T / D)
+            row = nominal[name]
         elif dimensions and form == "ab":
             row = {f"a_{each}": x for each, x in zip(dimensions, a, strict=True)}
             row |= _numbered("intercept", own / D) | {"c": c[at], "u": u[at]}
@@ -56,7 +56,7 @@ def exported(
             row = _numbered("a", a) | _intercepts(model, used, own, c[at], u[at])
         rows.append(row)
     table = pd.DataFrame(rows, items.index).dropna(axis=1, how="all")
-    table = table[sorted(table, key=_place)].assign(**({"D": D} if D != 1 else {}))
+    table = _in_order(table).assign(**({"D": D} if D != 1 else {}))
     table.insert(0, "model", items["model"])
     if not mask.any(axis=1).all():
         table["status"] = items["status"].where(~mask.any(axis=1), "")
@@ -65,10 +65,13 @@ def exported(
     return table.assign(**coding_columns(record), **population_columns(record, dimensions))
 
 
-def with_context(record: Record, items: pd.DataFrame) -> pd.DataFrame:
+def with_context(record: Record, items: pd.DataFrame, options: pd.DataFrame) -> pd.DataFrame:
     """A bank's `items`, with what else a score needs, if the rows are one for each item."""
     if record.variants is not None:
         return items
+    if record.dimensions is None:
+        nominal = _nominal_rows(record, options, "ab", 1.0)
+        items = items.join(pd.DataFrame.from_dict(nominal, "index").pipe(_in_order))
     population = population_columns(record, record.dimension_names)
     return items.assign(**coding_columns(record), **population)
 
@@ -81,6 +84,19 @@ def _intercepts(model: str, used: np.ndarray, steps: np.ndarray, c: float, u: fl
         return _numbered("d", steps)
     sums = np.append(0, np.cumsum(steps[used[1:] - 1] * np.diff(used)))
     return _by_category("ak", used, used) | _by_category("d", used, sums)
+
+
+def _nominal_rows(record: Record, options: pd.DataFrame, form: str, D: float) -> dict[Any, dict]:
+    lines = dict(iter(options.groupby("item", sort=False))) if len(options) else {}
+    return {
+        name: _nominal(
+            form, np.flatnonzero(used), *lines[name][["slope", "intercept"]].to_numpy().T / D
+        )
+        for name, family, used in zip(
+            record.codebook.names, record.families, record.items.mask(), strict=True
+        )
+        if family.name == "nominal" and used.any()
+    }
 
 
 def _nominal(form: str, used: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray) -> dict:
@@ -100,6 +116,10 @@ def _numbered(stem: str, values: np.ndarray) -> dict[str, float]:
 
 def _by_category(stem: str, numbers: np.ndarray, values: np.ndarray) -> dict[str, float]:
     return {f"{stem}{k}": float(value) for k, value in zip(numbers, values, strict=True)}
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    return table[sorted(table, key=_place)]
 
 
 def _place(column: str) -> tuple[bool, int, int]:
