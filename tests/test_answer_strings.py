@@ -78,6 +78,13 @@ def test_an_item_that_nobody_answered_keeps_its_place(tmp_path):
     assert_array_equal(irtjax.read(path).codes, np.where(np.arange(12) == 4, -1, CODES))
 
 
+@pytest.mark.parametrize("form", ["{i} {s}", "{i},{s}"])
+def test_a_string_with_a_character_too_many_is_refused(form, tmp_path):
+    strings = [*STRINGS[:9], "A" + STRINGS[9], *STRINGS[10:]]
+    with pytest.raises(InputError, match="row 10 has 13 answers"):
+        irtjax.read(saved(tmp_path, lines(form, strings=strings)))
+
+
 def test_strings_that_lost_their_leading_zeros_are_refused(tmp_path):
     numbers = [int("".join(map(str, row))) for row in (CODES > 1).astype(int)]
     with pytest.raises(InputError, match="leading zeros"):

@@ -103,10 +103,10 @@ def test_a_cell_in_the_far_corner_of_a_sheet(tmp_path):
 
 
 def test_columns_codes_and_cells_are_limited(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="more than 250,000 columns"):
-        irtjax.read(saved(tmp_path, ("1," * 250_000 + "1\n") * 3))
-    with pytest.raises(InputError, match="limit is 250,000"):
-        irtjax.read(saved(tmp_path, "ABCDA" * 50_001))
+    with pytest.raises(InputError, match="more than 120,000 columns"):
+        irtjax.read(saved(tmp_path, ("1," * 120_000 + "1\n") * 3))
+    with pytest.raises(InputError, match="limit is 120,000"):
+        irtjax.read(saved(tmp_path, "ABCDA" * 24_001))
     with pytest.raises(InputError, match="item2 has more than 120"):
         irtjax.read(np.arange(484).reshape(-1, 2) % [2, 242])
     monkeypatch.setattr(statistical_files, "MOST_CELLS", 700)

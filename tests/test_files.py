@@ -129,6 +129,21 @@ def test_a_file_with_no_header_and_a_column_of_names_loses_no_row(tmp_path):
     assert list(irtjax.read(tmp_path / "exam.csv", items=[2, 3, 4]).ids) == IDS
 
 
+def test_valid_utf_8_is_never_taken_for_windows_1252(tmp_path):
+    text = (RATINGS[:12] - 2).iloc[:, :2].to_csv(index=False).replace("-", "\N{MINUS SIGN}")
+    (tmp_path / "exam.csv").write_text(text, "utf-8")
+    assert_array_equal(irtjax.read(tmp_path / "exam.csv").codes, RATINGS[:12].iloc[:, :2])
+
+
+@pytest.mark.parametrize("separator", " ,;\t")
+def test_a_few_rows_from_write_table(separator, tmp_path):
+    text = as_r(FRAME[:5], separator).removeprefix(f'"student"{separator}')
+    (tmp_path / "exam.txt").write_text(text, "utf-8")
+    data = irtjax.read(tmp_path / "exam.txt")
+    assert_array_equal(data.codes, RATINGS[:5])
+    assert (list(data.ids), data.items) == (IDS[:5], list(FRAME))
+
+
 def test_an_absent_file_is_named(tmp_path):
     with pytest.raises(InputError, match="nowhere.csv"):
         irtjax.read(tmp_path / "nowhere.csv")

@@ -101,13 +101,13 @@ def test_a_workbook_with_several_sheets(tmp_path):
         assert_is_exam(data := irtjax.read(path, key=key))
         assert key_of(data) == ANSWERS and "sheet May" in data.notes[0]
     assert as_table(path, "design=").loc["q1", "steps"] == "2"
-    with pytest.raises(InputError, match="the name structure"):
-        read_structure(path)
 
     path = write_xlsx(tmp_path / "b.xlsx", April=rows_of(WIDE[:20]), May=rows_of(WIDE))
     assert_is_exam(irtjax.read(path, sheet="may"))
     with pytest.raises(InputError, match="April, May.*sheet="):
         irtjax.read(path)
+    with pytest.raises(InputError, match="April, May.*the name structure"):
+        read_structure(path)
     with pytest.raises(InputError, match="Did you mean 'April'"):
         irtjax.read(path, sheet="Aprl")
     with pytest.raises(InputError, match="sheet= is for a workbook"):

@@ -18,6 +18,7 @@ KEY_FILES = {
     "title": "Spring exam,\n\nitem,key\n" + PAIRS,
     "more columns": KEY_TABLE.assign(marks=1).iloc[::-1, ::-1].to_csv(),
     "numbers": KEY_TABLE.assign(item=range(1, 13))[::-1].to_csv(index=False),
+    "capitals": PAIRS.upper(),
     "wide": f"{NAMES}\n{LISTED}\n",
     "wide with a label": f"student,{NAMES}\nKEY,{LISTED}\n",
     "wide with a title": f"Spring exam{',' * 12}\n,{NAMES}\n1,{LISTED}\n",

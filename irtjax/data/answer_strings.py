@@ -75,6 +75,7 @@ def split_strings(column: pd.Series, n_items: int | None) -> tuple[Cells, list[s
             "column as text."
         )
     if len(used) != n_items:
+        refuse_overlong(texts, f"the column {column.name}", "name every item in items=")
         characters = characters[:, used.argmax() : len(used) - used[::-1].argmax()]
     cells = Cells.of(pd.DataFrame(characters, copy=False))
     columns = [
@@ -86,14 +87,25 @@ def split_strings(column: pd.Series, n_items: int | None) -> tuple[Cells, list[s
     return cells._replace(columns=columns), notes if n_short else []
 
 
+def refuse_overlong(texts: list[str], origin: str, remedy: str) -> None:
+    """A rare string that runs on past all others has a character too many, and shifts its items."""
+    usual, count = Counter(map(len, texts)).most_common(1)[0]
+    rows = [row for row, text in enumerate(texts) if len(text.rstrip()) > usual]
+    if usual and 2 * count > len(texts) and 0 < len(rows) <= max(len(texts) > 10, len(texts) / 50):
+        raise InputError(
+            f"In {origin}, row {rows[0] + 1} has {len(texts[rows[0]])} answers "
+            f"({texts[rows[0]][:200]!r}) where most have {usual}. Correct it, or {remedy}."
+        )
+
+
 def as_characters(texts: list[str], origin: object, least: int = 1) -> np.ndarray:
     """`[row, position]` code points, padded with spaces."""
     lengths = list(map(len, texts))
     width = max(least, *lengths)
     if width > MOST_COLUMNS or width * len(texts) > max(2**26, 8 * sum(lengths)):
         raise InputError(
-            f"The rows of {origin} would be {width:,} characters wide, and most have "
-            f"{median(lengths):,.0f}. The limit is {MOST_COLUMNS:,}, for rows of like length."
+            f"The rows of {origin} reach {width:,} characters, and most have "
+            f"{median(lengths):,.0f}. They need like lengths, and the limit is {MOST_COLUMNS:,}."
         )
     points = np.array(texts, f"U{width}").view(np.int32).reshape(len(texts), width)
     points[points == 0] = SPACE

@@ -12,7 +12,7 @@ from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
 from irtjax.model.stores import Codes, Sparse, Store, blocks, mapped
 
-MOST_CODES, MOST_COLUMNS = 120, 250_000
+MOST_CODES, MOST_COLUMNS = 120, 120_000
 MOST_OPTIONS = 12  # more different values than this, each once, are not answers
 
 

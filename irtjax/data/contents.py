@@ -43,9 +43,9 @@ def read_text(path: FilePath) -> str:
     """With every line ending as `\\n`."""
     from charset_normalizer import from_bytes
 
-    raw = read_bytes(path)
-    decoded = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    text = str(decoded or "").lstrip("\ufeff")
+    found = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Windows-1252 decodes nearly anything, so valid Unicode is Unicode however odd its letters.
+    text = str(min(found, key=lambda each: each.encoding == "cp1252", default="")).lstrip("\ufeff")
     if not text or text.isspace() or "\0" in text:
         raise InputError(
             f"{path} is empty, or is not a text file. Save the table as CSV or as an Excel "

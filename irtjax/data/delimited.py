@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from itertools import cycle, islice
 from typing import Any
 
 import pyarrow as pa
@@ -35,12 +36,13 @@ def parse_delimited(
 ) -> tuple[TextFrame, bool]:
     """The table, and whether it has a header. Excel's first line `sep=;` names the separator."""
     lines, declared = first_lines(text), _DECLARATION.match(text)
-    separator = declared["separator"] if declared else separator or _separator(origin, lines)
-    if max(line.count(separator) for line in lines) >= MOST_COLUMNS:
+    separator = declared["separator"] if declared else separator
+    if max(line.count(x) for line in lines for x in separator or ",;\t ") >= MOST_COLUMNS:
         raise InputError(
             f"{origin} has more than {MOST_COLUMNS:,} columns, which is the limit. Save it with a "
             "row for each response, in the columns id, item and resp."
         )
+    separator = separator or _separator(origin, lines)
     reader = csv.reader(
         ["", *lines[1:]] if declared else lines, delimiter=separator, skipinitialspace=True
     )
@@ -67,12 +69,16 @@ def parse_delimited(
 
 
 def _separator(origin: object, lines: list[str]) -> str:
-    bare = [_QUOTED.sub("x", line).strip(" \n") for line in lines if not line.isspace()]
+    # Quotes would take the sniffer quadratic time.
+    unquoted = _QUOTED.sub("x", "".join(lines)).replace('"', "").replace("'", "")
+    bare = [line.strip(" ") for line in unquoted.split("\n") if line.strip()]
     if not any(map(_SEPARATOR.search, bare[len(bare) // 2 :])):
         # R's write.table separates by spaces. In one column, any separator will do.
         return " " if all(" " in line for line in bare) else "\t"
+    # Few rows are repeated, so that a first line of another width does not outweigh them.
+    first, *rows = filter(_SEPARATOR.search, bare)
     try:
-        sample = "".join([line for line in lines if _SEPARATOR.search(line)][:50])
+        sample = "\n".join([first, *islice(cycle(rows), 49)])
         return csv.Sniffer().sniff(sample, delimiters=",;\t").delimiter
     except csv.Error:
         raise InputError(

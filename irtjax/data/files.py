@@ -57,8 +57,10 @@ def format_of(path: FilePath) -> str:
 
 
 def open_file(path: FilePath, request: Request) -> Opened:
-    with reading(path):
-        match format_of(path):
+    # On a damaged binary file, its library may raise anything.
+    is_binary = (form := format_of(path)) in ("parquet", "statistical", "array")
+    with reading(path, Exception if is_binary else ValueError):
+        match form:
             case "workbook":
                 return _sheet(path, request)
             case "parquet":
@@ -93,7 +95,7 @@ def open_array(source: Any) -> Opened:
 
 
 @contextmanager
-def reading(path: object) -> Iterator[None]:
+def reading(path: object, damage: type[Exception] = ValueError) -> Iterator[None]:
     """What the system and the libraries say of a file, as an `InputError`."""
     try:
         yield
@@ -103,9 +105,13 @@ def reading(path: object) -> Iterator[None]:
         raise InputError(
             f"{path} does not fit in memory. A Parquet file is read a block at a time."
         ) from None
-    except (OSError, ValueError, EOFError, pa.ArrowException) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {cause}") from None
+    except (OSError, pa.ArrowException, damage) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"Cannot read {path}: {cause}.") from None
+        raise InputError(
+            f"Cannot read {path} ({error}). It is damaged, or is not what its name says. Save the "
+            "table again."
+        ) from None
 
 
 def _sheet(path: FilePath, request: Request) -> Opened:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from irtjax.data.answer_strings import as_characters, common_characters
+from irtjax.data.answer_strings import as_characters, common_characters, refuse_overlong
 from irtjax.data.cells import MOST_COLUMNS
 from irtjax.data.field_finder import find_fields, in_words
 from irtjax.data.key_rows import KEY_LABEL
@@ -86,6 +86,9 @@ def parse(
         notes.append(f"The answers were taken from the positions {in_words(found)}{where}.")
     columns = {ID: ids or found_ids, **others, ANSWERS: found}
     frame = pd.DataFrame({name: _texts(characters[:, at]) for name, at in columns.items() if at})
+    if not answers and len(found) != fields.n_items:
+        strings = frame[ANSWERS].str.rstrip().tolist()
+        refuse_overlong(strings, str(origin), "pass layout='fixed' and the positions in items=")
     if found[0] and is_key.any():  # its label may run on past the IDs
         before = pd.Series(_texts(characters[is_key, : found[0]]), frame.index[is_key]).str.strip()
         if ID in frame:

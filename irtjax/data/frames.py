@@ -146,7 +146,8 @@ class ParquetFrame(StreamedFrame):
             super().__init__(self.index, self._fields)
 
     def whole(self) -> pd.DataFrame:
-        return self._file.read().to_pandas(self_destruct=True, split_blocks=len(self._fields) < 16)
+        (table := self._file.read()).validate(full=True)
+        return table.to_pandas(self_destruct=True, split_blocks=len(self._fields) < 16)
 
     def blocks(self) -> Iterator[Any]:
         rows = block_slices(len(self.places), len(self))[0].stop

@@ -1,5 +1,6 @@
 """A row of the responses that holds the key, and is no person."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,19 +36,21 @@ def find_key_row(
     """By `key=`, by an ID such as KEY, or by that word among the `others` of a row with no ID."""
     if ids.nlevels > 1:
         return None
-    name = str(key).strip() if isinstance(key, str | int) else None
+    has_ids = not isinstance(ids, pd.RangeIndex)
+    is_name = isinstance(key, str | int) and not os.access(str(key), os.F_OK)
+    name = str(key).strip() if is_name else None
     # A string with a character for each item is the answers themselves.
-    if name is not None and (len(name) != len(cells.columns) or KEY_LABEL.fullmatch(name)):
-        wanted = np.flatnonzero(ids.astype(str).str.casefold() == name.casefold())
-        if len(wanted) and not isinstance(ids, pd.RangeIndex):
+    if has_ids and name and (len(name) != len(cells.columns) or KEY_LABEL.fullmatch(name)):
+        wanted = np.flatnonzero(ids.astype(str).str.lower() == name.lower())
+        if len(wanted):
             return _key_row(cells, dict.fromkeys(wanted.tolist(), name), is_named=True)
-    found = _labelled(pd.Series(ids))
-    if not found and (isinstance(ids, pd.RangeIndex) or (is_text and (ids == "").any())):
+    found = _labelled(pd.Series(ids)) if has_ids else {}
+    if not found and (not has_ids or (is_text and (ids == "").any())):
         found = {
             row: title
             for column in others
             for row, title in _labelled(column).items()
-            if isinstance(ids, pd.RangeIndex) or ids[row] == ""
+            if not has_ids or ids[row] == ""
         }
     if not found or len(found) > _MOST_KEY_ROWS:
         return None
@@ -76,7 +79,7 @@ def refuse_unmarked_key(cells: Cells, ids: pd.Index, keys: Mapping[int, Sequence
 
 
 def _labelled(column: pd.Series) -> dict[int, str]:
-    if pd.api.types.is_numeric_dtype(column.dtype):
+    if column.dtype.kind not in "OU":
         return {}
     texts = column.astype("string[pyarrow]").str.strip()
     rows = np.flatnonzero(texts.str.fullmatch(KEY_LABEL.pattern).fillna(False).to_numpy(bool))

@@ -40,11 +40,14 @@ def key_pairs(
 
 
 def by_item(pairs: Pairs, names: Sequence[Name]) -> dict[int, list[Label]]:
-    """Matched by name, or by number where the key says 7 for Q07."""
+    """Matched by name. Where no name matches, the key may say q07 or 7 for Q07."""
     called = [str(name).strip() for name, _ in pairs]
-    if all(map(str.isdecimal, called)) and set(called).isdisjoint(map(str, names)):
-        numbered = by_number(names)
-        called = [str(numbered.get(_number(name), name)) for name in called]
+    if set(called).isdisjoint(map(str, names)):
+        numbered, folded = by_number(names), {str(name).casefold(): name for name in names}
+        called = [
+            str(numbered.get(_number(x), x) if x.isdecimal() else folded.get(x.casefold(), x))
+            for x in called
+        ]
     found: dict[int, list[Label]] = {}
     for at, (_, answers) in zip(positions(called, names, "key"), pairs, strict=True):
         split = answers.split("|") if isinstance(answers, str) else answers

@@ -190,7 +190,7 @@ def read_with(
 
 def _table(source: Any, *options: Any) -> Table:
     """A streamed file is still being read while its table is made."""
-    with reading(source) if isinstance(source, str | PathLike) else nullcontext():
+    with reading(source, OSError) if isinstance(source, str | PathLike) else nullcontext():
         return Table(source, *options)
 
 

@@ -36,12 +36,8 @@ def read_statistical(
     reader, content = READERS[suffix_of(path)], read_bytes(path)
 
     def read(**options: bool) -> tuple[pd.DataFrame, Any]:
-        try:
-            return getattr(pyreadstat, reader)(
-                io.BytesIO(content), disable_datetime_conversion=True, **options
-            )
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {error}. Save it again, or as CSV.") from None
+        function = getattr(pyreadstat, reader)
+        return function(io.BytesIO(content), disable_datetime_conversion=True, **options)
 
     about = read(metadataonly=True)[1]
     if (about.number_rows or 0) * about.number_columns > MOST_CELLS:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from irtjax.data.answer_strings import find_strings, split_strings
-from irtjax.data.cells import MOST_OPTIONS, Cells, Column
+from irtjax.data.cells import MOST_OPTIONS, Cells
 from irtjax.data.files import Opened
 from irtjax.data.fixed_width import ANSWERS
 from irtjax.data.frames import LazyFrame
@@ -47,8 +47,8 @@ class Wide:
         """R and pandas write them with no heading. They are the IDs only if there are no others."""
         if len(self.spare) < 2 or self.spare[0] != "":
             return False
-        first, second = map(self._is_id, cells_of(self._frame, self.spare[:2]).columns)
-        return first and (second or self._has_ids)
+        cells = cells_of(self._frame, self.spare[:2])
+        return self._is_id(cells, 0) and (self._has_ids or self._is_id(cells, 1))
 
     def _find_strings(self, layout: Layout) -> Name | None:
         wanted, is_certain = as_list(layout.items), layout.layout == "fixed"
@@ -61,7 +61,7 @@ class Wide:
     def _of_strings(self, name: Name, wanted: list[Any]) -> Cells:
         self.spare.remove(name)
         if self.spare and not self._has_ids:
-            self._adopt_id(cells_of(self._frame, self.spare).columns)
+            self._adopt_id(cells_of(self._frame, self.spare))
         titles = wanted if len(wanted) > 1 else self._bank_items
         cells, notes = split_strings(self._frame[name], len(titles) or None)
         self.notes += notes
@@ -75,8 +75,7 @@ class Wide:
         cells = cells_of(self._frame, columns)
         if not self._has_ids and len(titles) != len(columns):
             first = self.spare[:1]  # it may be the ID, though items= leaves it out
-            before = [] if first[0] in columns else cells_of(self._frame, first).columns
-            self._adopt_id(cells.columns + before)
+            self._adopt_id(cells, *([] if first[0] in columns else [cells_of(self._frame, first)]))
             if columns == [self.id_name]:
                 raise InputError(
                     f"The only column, {self.id_name}, holds IDs. Is this a table of responses?"
@@ -101,27 +100,28 @@ class Wide:
                 found.append(find_column(self._frame[self.spare], absent, "items="))
         return found
 
-    def _adopt_id(self, candidates: list[Column]) -> None:
-        """The first that has distinct values."""
-        if (name := next((c.name for c in candidates if self._is_id(c)), None)) is not None:
+    def _adopt_id(self, *candidates: Cells) -> None:
+        """The first column that has distinct values."""
+        found = (c.name for x in candidates for at, c in enumerate(x.columns) if self._is_id(x, at))
+        if (name := next(found, None)) is not None:
             self.ids, self.id_name = as_ids(self._frame[name], self._is_text), name
             self.spare.remove(name)
             self.notes.append(
                 f"Column {self._shown(name)} differs in every row, so it was taken as the ID."
             )
 
-    def _is_id(self, column: Column) -> bool:
+    def _is_id(self, cells: Cells, position: int) -> bool:
+        column = cells.columns[position]
         if not column.distinct or str(column.name) in self._known:
             return False
         if column.values is None:
             return True
-        values = [value for value in column.values if value is not None]
+        values = cells.seen(position)
         if any(isinstance(value, float) for value in values):
             return False
         words = any(isinstance(value, str) and not is_letter(value) for value in values)
-        n_rows = min(len(values), len(self._frame))
         named_so = str(column.name).lower() in ("id", "")
-        return n_rows > MOST_OPTIONS or (n_rows > 1 and words) or named_so
+        return len(values) > MOST_OPTIONS or (len(values) > 1 and words) or named_so
 
     def _titled(self, cells: Cells, titles: Sequence[Name]) -> Cells:
         self.is_unnamed = not titles

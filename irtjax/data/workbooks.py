@@ -50,10 +50,8 @@ class Workbook:
                 raise InputError(f"sheet=: {unknown('sheet', str(sheet), self._names)}")
             return name, []
         used = json.loads(self._ask(True)) if len(self._names) > 1 else self._names
-        if holding:
-            likely = [name for name in used if holding.removesuffix("s") in name.lower()]
-        else:
-            likely = [name for name in used if not _ASIDE.search(name.replace("_", " "))]
+        named = [name for name in used if holding and holding.removesuffix("s") in name.lower()]
+        likely = named or [name for name in used if not _ASIDE.search(name.replace("_", " "))]
         if not used:
             raise InputError(f"{self._path} has only empty sheets.")
         if len(likely := likely or used) > 1:
