@@ -29,7 +29,7 @@ def eap(bank):
     ("table", "options", "expected"),
     [
         ("mixed", {}, ["mixed"]),
-        ("mixed-irt", {"model": MIXED}, ["mixed"]),
+        ("mixed-irt", {"model": dict.fromkeys(RESPONSES, "grm") | MIXED}, ["mixed"]),
         ("rasch-whole", {}, ["rasch"]),
         pytest.param("rsm-whole", {"model": "rsm"}, ["rsm"], marks=slow),
         pytest.param("two-whole", {}, ["two", "two2"], marks=slow),
@@ -122,6 +122,8 @@ def test_a_published_table_has_the_curves_of_its_formula(tmp_path):
         ({"a": [1.5], "b": [1], "b1": [-0.5], "b2": [0.5]}, {"model": "gpcm"}, "deviations="),
         ({"a": [1.5], "b": [0], "D": [1.702]}, {"D": 1}, "D = 1.702"),
         ({"a": [1.5], "b": [0]}, {"D": -1}, "positive"),
+        ({"a": [1.5], "d1": [1], "d2": [-1]}, {}, "graded or"),
+        ({"item": ["x", "x"], "b": [0, 1]}, {}, "several rows for x"),
         ({"a": [1.5], "c1": [0], "c2": [1]}, {}, "no form that irtjax reads"),
     ],
 )

@@ -112,7 +112,8 @@ class Anchors:
         if rows.empty:
             raise self._no_match(source.sheet.names)
         with by_way_of_a_bank():
-            return Parameters(rows, {name: models[str(name)] for name in rows.index}).table()
+            found = Parameters(rows, {name: models[str(name)] for name in rows.index}, True)
+            return found.table() if found.is_exchangeable else rows
 
     def _add_bank(self, values: Values, bank: Bank, families: list[Family]) -> None:
         record, matched = bank.record, {theirs: ours for ours, theirs in self._match(bank)}

@@ -175,7 +175,7 @@ def recovery(
         )
 
     rows, parts, n_failed = [], list[list[np.ndarray]](), 0
-    with ProgressBar(progress) as bar:
+    with ProgressBar(progress, "Compiling, and fitting the first samples") as bar:
         for name, bank in banks.items():
             study = _study(bank, priors, se)
             for size in sizes:

@@ -29,6 +29,7 @@ _MODELS_OF = {
     "ordered": ORDERED,
     "shifted": ORDERED[:3],
     "grm": ("grm",),
+    "intercepts": ("grm",),
     "gpcm": (*ORDERED[:3], "nominal"),
     "nominal": ("nominal",),
 }
@@ -39,19 +40,27 @@ _PARAMETERS = rf"{_OWN_COLUMNS}|d|(a|ak|c|d|step|taucat|axsicat)\d+|xsi|D"
 class Parameters:
     """`wanted` has the model that `model=` or the table names for each item, or None.
 
+    Unless it is `exact`, a name holds only for the items of its kind.
+
     Attributes:
         is_foreign: Its columns are another program's, which no default of irtjax speaks for.
         is_exchangeable: Its models are ones that other programs have, with a row for each item.
     """
 
-    def __init__(self, source: Any, model: Any = None) -> None:
+    def __init__(self, source: Any, model: Any = None, exact: bool = False) -> None:
         self.sheet = sheet = Sheet(source)
         self.is_foreign = _is_foreign(sheet)
         self._is_xsi = tam.is_xsi_table(sheet)
         if self._is_xsi:
             self.sheet = sheet = tam.steps_of_xsi(sheet)
-        self._for_all = not isinstance(model, Mapping) and "model" not in sheet
-        self.is_exchangeable = sheet.table.index.nlevels == 1 and sheet.table.index.is_unique
+        self._for_all = not exact and "model" not in sheet
+        index = sheet.table.index
+        if index.nlevels == 1 and index.has_duplicates and "group" not in sheet:
+            raise InputError(
+                f"The table has several rows for {listing(index[index.duplicated()].unique())}. "
+                "Keep one for each item."
+            )
+        self.is_exchangeable = index.nlevels == 1 and index.is_unique
         self.wanted = self._wanted(model) if self.is_exchangeable else []
         self.is_exchangeable &= not sheet.matching("logit[cu]") and all(
             each is None or (each.name in MODELS and each == FAMILIES[each.name])
@@ -103,7 +112,10 @@ class Parameters:
         found = []
         for at, text in enumerate(listed):
             family = _family(model if chosen is None else chosen.get(at))
-            if family is not None and text and family.name in MODELS and _family(text) != family:
+            is_plain = (
+                family is not None and family == FAMILIES.get(family.name) and family.name in MODELS
+            )
+            if family is not None and is_plain and text and _family(text) != family:
                 raise other_family("The table", names[at], text, family)
             found.append(family or _family(text or None))
         return found
@@ -190,7 +202,7 @@ def _has_unit_slopes(row: Row, tolerance: float) -> bool:
 
 
 def _model(name: Name, row: Row, wanted: str | None, is_rasch: bool, for_all: bool) -> str:
-    """One name for all items stands for those of its kind. The others' columns speak for them."""
+    """`for_all` lets the columns of an item of another kind speak for it."""
     needs = "4pl" if row.u < 1 else "3pl" if abs(row.c) > 0 else None
     single = len(row.intercepts) < 2 and row.kind != "nominal"
     if needs and not single:
@@ -198,9 +210,11 @@ def _model(name: Name, row: Row, wanted: str | None, is_rasch: bool, for_all: bo
     if for_all and wanted and not row.is_empty:
         if row.kind == "binary" and wanted not in BINARY:
             wanted = "rasch" if wanted in ("pcm", "rsm") else None
+        elif row.kind == "nominal" and wanted in ORDERED:
+            wanted = None
         elif not single and wanted in BINARY:
             wanted = "pcm" if wanted == "rasch" else None
-    if wanted is None and row.kind in ("ordered", "shifted") and not single:
+    if wanted is None and row.kind in ("ordered", "shifted", "intercepts") and not single:
         raise InputError(
             f"The steps of {name} could be those of a graded or of a partial credit model. Pass "
             "model='grm' or model='gpcm', or name each item's in a column called model."

@@ -15,8 +15,9 @@ _ROUNDING = 0.03  # of a sum or product of values that were printed with two dec
 class Row(NamedTuple):
     """One item as slopes by dimension and intercepts by step, before any constant D.
 
-    `kind` is `binary`, `grm`, `gpcm` or `nominal`; or `ordered` or `shifted` where the columns do
-    not show which. `lines` are the slopes and intercepts by category, if the table has those.
+    `kind` is `binary`, `grm`, `gpcm` or `nominal`. Where the columns do not show the model of an
+    item with steps, it is `ordered`, `shifted` or `intercepts`, by how those are written. `lines`
+    are the slopes and intercepts by category, if the table has those.
     """
 
     kind: str
@@ -94,7 +95,8 @@ class Rows:
             intercepts = np.append(self._lowest[place], v["d"])
             return Row.of_lines(slopes, np.arange(len(intercepts)), intercepts)
         if len(v["d"]) and not has_location:
-            return Row("grm", slopes, v["d"], x["c"], x["u"])
+            kind = "grm" if "a1" in self._sheet else "intercepts"
+            return Row(kind, slopes, v["d"], x["c"], x["u"])
         if len(v["intercept"]):
             return Row("ordered", slopes, v["intercept"], x["c"], x["u"])
         if len(steps := self._steps(name, x["b"], v)):

@@ -99,7 +99,8 @@ def named_rows(source: Any) -> pd.DataFrame:
     if table.index.names != [None] or table.index.dtype.kind != "i":
         return table
     for heading in table.columns:
-        if re.fullmatch(_ITEM_NAMES, _folded(heading)):
+        is_from_r = heading == "Unnamed: 0" and table[heading].dtype.kind != "i"  # by way of pandas
+        if is_from_r or re.fullmatch(_ITEM_NAMES, _folded(heading)):
             return table.set_index(heading).rename_axis("item")
     if isinstance(table.index, pd.RangeIndex) or not isinstance(source, pd.DataFrame):
         return table.set_axis([f"item{number + 1}" for number in range(len(table))])
