@@ -232,3 +232,13 @@ def test_bad_options_are_named(options, message):
 def test_what_is_not_a_test_is_refused(source):
     with pytest.raises(InputError):
         irtjax.fit(source)
+
+
+def test_an_item_on_which_nobody_scored_0_keeps_the_scale_of_the_test():
+    frame = RATINGS.assign(q1=RATINGS["q1"].clip(1))
+    assert_array_equal(irtjax.read(frame + 1).codes, frame)
+
+
+def test_an_option_nobody_chose_may_be_the_key_if_another_item_has_it():
+    frame = LETTERS.assign(q1=LETTERS["q1"].replace("D", "A"))
+    assert irtjax.read(frame, key=KEY).codebook.items[0].key == (3,)

@@ -192,3 +192,12 @@ def test_a_run_of_items_by_its_ends():
     assert_is_exam(irtjax.read(WIDE.assign(total=7), items="q1:q12"))
     with pytest.raises(InputError, match="no column 'q13'"):
         irtjax.read(WIDE, items="q1:q13")
+
+
+def test_the_commands_read_a_sheet_and_lines_of_fixed_width(run, tmp_path):
+    write_xlsx(tmp_path / "a.xlsx", April=rows_of(BINARY[:9]), May=rows_of(BINARY))
+    lines = (f"{n:3}{''.join(map(str, row))}\n" for n, row in enumerate(BINARY.to_numpy()))
+    saved(tmp_path, "".join(lines), "a.dat")
+    assert run("fit a.xlsx --sheet May --out results").exit_code == 0
+    scores = run("score results/model.json a.dat --layout fixed --id 1-3 --items 4-15").stdout
+    assert scores == run("score results/model.json binary.csv").stdout

@@ -127,3 +127,24 @@ def test_counts_equal_expanded_rows():
     same_fit(counted, expanded)
     assert counted.bic == pytest.approx(expanded.bic)
     assert len(counted.score()) == 800
+
+
+@pytest.mark.parametrize("method", ["cml", "jml"])
+def test_booklets_that_share_no_item_are_refused_with_no_population(method):
+    frame = BINARY.astype(float)
+    frame.iloc[:400, :6] = frame.iloc[400:, 6:] = np.nan
+    with pytest.raises(irtjax.InputError, match=r"\[q1, q2.*\[q7"):
+        irtjax.fit(frame, "rasch", method=method)
+
+
+@pytest.mark.slow
+def test_eleven_thousand_raters_as_items():
+    random = np.random.default_rng(0)
+    theta, severity = random.normal(size=60_000), random.normal(0, 0.5, 11_000)
+    raters = random.permutation(np.arange(8 * len(theta)) % len(severity))
+    table = pd.DataFrame({"id": np.arange(len(theta)).repeat(8), "item": raters}).drop_duplicates()
+    logits = theta[table["id"]] - severity[table["item"]]
+    items = irtjax.fit(table.assign(resp=random.logistic(size=len(table)) < logits), "rasch").items
+    errors = (items["b"] - severity[items.index]) / items["b_se"]
+    assert errors.notna().mean() > 0.999
+    assert errors.std() == pytest.approx(1, abs=0.05)

@@ -99,7 +99,7 @@ def test_a_given_key_corrects_the_row_and_a_bank_refuses_another_form(tmp_path):
     path = save(with_key_row(answers="A" + ANSWERS[1:]), tmp_path, "csv")
     assert_is_exam(data := irtjax.read(path, key=KEY_TABLE))
     assert key_of(data) == ANSWERS and "differs from key= at q1;" in data.notes[-1]
-    with pytest.raises(InputError, match="differs from the bank's key at q1.*key='KEY'"):
+    with pytest.raises(InputError, match="differs from the bank's key at q1.*remove that row"):
         read_with(data.codebook, path)
     assert_is_exam(read_with(data.codebook, path, key="KEY"))
 

@@ -14,7 +14,7 @@ from irtjax.data.export import unescape
 from irtjax.data.labels import BLANKS, Name, label
 from irtjax.errors import InputError, listing
 
-SPACE = ord(" ")
+SPACE, MOST_BESIDE_STRINGS = ord(" "), 8  # columns
 _HEADING = re.compile(r"(?i)(answer|response|resp)s?([ _]?(string|pattern))?|string")
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _OPTION_LETTERS, _MOST_DIGITS = frozenset("ABCDEFGHIJTYN"), 7
@@ -50,7 +50,9 @@ def find_strings(frame: Any, names: Sequence[Name], is_certain: bool) -> Name | 
                 f"{listing(found)}. Name it in items=."
             )
         return found[0] if found else None
-    named = [name for name in names if _HEADING.fullmatch(str(name))] if len(names) <= 8 else []
+    if len(names) > MOST_BESIDE_STRINGS:
+        return None
+    named = [name for name in names if _HEADING.fullmatch(str(name))]
     for name in named or (names[-1:] if len(names) <= 3 else []):
         sample = [x for x in _sample(frame, name) if isinstance(x, str) and x.strip()]
         if str(name).lower() != "id" and are_strings(sample) and (named or _all_vary(sample)):

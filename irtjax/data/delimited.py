@@ -78,7 +78,7 @@ def _separator(origin: object, lines: list[str]) -> str:
     # Few rows are repeated, so that a first line of another width does not outweigh them.
     first, *rows = filter(_SEPARATOR.search, bare)
     try:
-        sample = "\n".join([first, *islice(cycle(rows), 49)])
+        sample = "\n".join([first, *islice(cycle(rows), min(max(len(rows), 24), 49))])
         return csv.Sniffer().sniff(sample, delimiters=",;\t").delimiter
     except csv.Error:
         raise InputError(
@@ -118,10 +118,13 @@ def _parse(
     names = [str(number) for number in range(width)]
     # A long table repeats its IDs and items, which a dictionary holds in less memory.
     kind = pa.dictionary(pa.int32(), pa.string()) if width <= _NARROW else pa.string()
+    block_size = (
+        2**23 if width <= _NARROW else max(2**20, 2**11 * width)
+    )  # small ones stay in cache
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text.encode())[len(text[:skipped].encode()) :]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2**23),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block_size),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_ragged
             ),

@@ -1,6 +1,7 @@
 """Lines with each field at the same positions, as scanners and ConQuest write them."""
 
 import re
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,9 +112,13 @@ def _count_headings(lines: list[str]) -> int:
 
 
 def _aligned(lines: list[str]) -> list[str]:
-    """IDs of any length may each be followed by one space."""
+    """IDs of any length may each be followed by the same gap. Then what follows is more alike."""
     parts = [line.partition(" ") for line in lines]
-    if len({len(rest) for _, _, rest in parts}) > 1 or not parts[0][2]:
+    whole, after = (
+        max(Counter(map(len, texts)).values())
+        for texts in (lines, [x for _, _, x in parts if x] or [""])
+    )
+    if after <= whole or 2 * after < len(lines):
         return lines
     width = max(len(first) for first, _, _ in parts)
     return [f"{first:{width}} {rest}" for first, _, rest in parts]

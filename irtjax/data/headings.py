@@ -1,9 +1,10 @@
 """Where a table starts among the first rows of a file, and what its columns are called."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from irtjax.data.answer_strings import are_strings
+from irtjax.data.answer_strings import MOST_BESIDE_STRINGS, are_strings
 from irtjax.data.export import unescape
 from irtjax.errors import InputError, listing
 
@@ -43,11 +44,17 @@ def _first_table_row(head: list[list[str]]) -> int:
     return 0
 
 
+def _is_answer_string(cell: str, below: Sequence[str]) -> bool:
+    if are_strings([cell]) and are_strings(below or [cell], 2):
+        return True
+    return are_strings(below, 2) and set(cell) <= set(" ".join(below)) | {" "}
+
+
 def _has_header(origin: object, first: list[str], rest: list[list[str]]) -> bool:
     """A first row made of the codes in the rows below is a person. IDs and names tell nothing."""
     rest = [row for row in rest if len(row) == len(first)]
     columns = list(zip(*rest, strict=True)) or [()] * len(first)
-    if are_strings([first[-1]]) and are_strings(columns[-1] or first[-1:]):
+    if len(first) <= MOST_BESIDE_STRINGS and _is_answer_string(first[-1], columns[-1]):
         return False
     telling = [
         at

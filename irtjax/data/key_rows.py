@@ -57,8 +57,8 @@ def find_key_row(
     for row, title in found.items():
         if _EDGE <= row < len(ids) - _EDGE and title.istitle() and title.isalpha():
             raise InputError(
-                f"Row {row + 1}, {title}, could be the key or a person. If it is the key, pass "
-                f"key='{title}'. If it is a person, give them another ID."
+                f"Row {row + 1}, {title}, could be the key or a person. If it is the key, change "
+                "its ID to KEY. If it is a person, give them another ID."
             )
     is_named = name is not None and name.casefold() in map(str.casefold, found.values())
     return _key_row(cells, found, is_named)

@@ -58,8 +58,7 @@ def key_of_bank(table: Table, key: Any, codebook: Codebook) -> Keys:
     if row and not row.is_named and (names := _differences(own, keys, table.names)):
         raise InputError(
             f"The row {row.title} differs from the bank's key at {listing(names)}. If these "
-            f"responses are to the bank's test, remove that row or pass key='{row.title}' to "
-            "leave it out."
+            "responses are to the bank's test, correct or remove that row."
         )
     return keys
 

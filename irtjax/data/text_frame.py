@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from irtjax.data.cells import MOST_CODES, Cells, Column, factorise
 from irtjax.data.frames import LazyFrame
 from irtjax.data.labels import Name, label
+from irtjax.model.chunks import MISSING
 
-_GROUP_CELLS, _MOST_SHARED = 2**18, 16
+_GROUP_CELLS, _MOST_SHARED = 2**17, 16
 
 
 class TextFrame(LazyFrame):
@@ -33,10 +34,13 @@ class TextFrame(LazyFrame):
         def encode(first: int, stop: int) -> list[Column]:
             """Neighbours share one list of values, where it is short."""
             arrays = (_plain(self._arrays[place]) for place in self.places[first:stop])
-            places, texts = _encoded(pa.chunked_array([x for a in arrays for x in a.chunks]))
+            places, texts = _encoded(pa.concat_arrays([x for a in arrays for x in a.chunks]))
             if stop > first + 1 and len(texts) > _MOST_SHARED:
                 middle = (first + stop) // 2
                 return encode(first, middle) + encode(middle, stop)
+            if len(texts) == len(self) > MOST_CODES:
+                index[first] = MISSING
+                return [Column(names[first], None, distinct=True)]
             if len(texts) > MOST_CODES:
                 return [factorise(names[first], self.column(self.places[first]), index[first])]
             index[first:stop] = places.reshape(stop - first, -1)
@@ -68,12 +72,14 @@ def _plain(texts: Any) -> Any:
 
 def _encoded(texts: Any) -> tuple[np.ndarray, Any]:
     """Each cell's place among the distinct texts, and those. Single characters need no hashing."""
-    lengths = pc.binary_length(texts)
-    if pc.max(lengths).as_py() != 1:
-        found = texts.dictionary_encode().combine_chunks()
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1)
+    if (lengths := np.diff(offsets)).max() != 1:
+        found = texts.dictionary_encode()
         return found.indices.to_numpy(), found.dictionary
-    codes, is_filled = np.zeros(len(texts), np.uint8), lengths.to_numpy() > 0
-    codes[is_filled] = np.frombuffer(texts.combine_chunks().buffers()[2], np.uint8, is_filled.sum())
-    found = pa.array(codes).dictionary_encode()
-    characters = [chr(code) if code else "" for code in found.dictionary.to_pylist()]
-    return found.indices.to_numpy(), pa.array(characters)
+    codes = given = np.frombuffer(texts.buffers()[2], np.uint8, offsets[-1])
+    if len(given) < len(texts):
+        codes = np.full(len(texts), ord(" "), np.uint8)
+        codes[lengths > 0] = given
+    distinct = bytes(sorted(pa.array(codes).unique().to_pylist()))
+    places = codes.tobytes().translate(bytes.maketrans(distinct, bytes(range(len(distinct)))))
+    return np.frombuffer(places, np.int8), pa.array(list(distinct.decode()))

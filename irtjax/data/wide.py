@@ -1,6 +1,6 @@
 """Finding the IDs and the items in a table with a row for each person."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from irtjax.data.answer_strings import find_strings, split_strings
@@ -61,7 +61,9 @@ class Wide:
     def _of_strings(self, name: Name, wanted: list[Any]) -> Cells:
         self.spare.remove(name)
         if self.spare and not self._has_ids:
-            self._adopt_id(cells_of(self._frame, self.spare))
+            # None of the other columns is an item, so even a few distinct values are IDs.
+            others = cells_of(self._frame, self.spare).columns
+            self._adopt_id(column.name for column in others if column.distinct)
         titles = wanted if len(wanted) > 1 else self._bank_items
         cells, notes = split_strings(self._frame[name], len(titles) or None)
         self.notes += notes
@@ -75,7 +77,10 @@ class Wide:
         cells = cells_of(self._frame, columns)
         if not self._has_ids and len(titles) != len(columns):
             first = self.spare[:1]  # it may be the ID, though items= leaves it out
-            self._adopt_id(cells, *([] if first[0] in columns else [cells_of(self._frame, first)]))
+            parts = [cells] if first[0] in columns else [cells, cells_of(self._frame, first)]
+            self._adopt_id(
+                c.name for x in parts for at, c in enumerate(x.columns) if self._is_id(x, at)
+            )
             if columns == [self.id_name]:
                 raise InputError(
                     f"The only column, {self.id_name}, holds IDs. Is this a table of responses?"
@@ -100,10 +105,8 @@ class Wide:
                 found.append(find_column(self._frame[self.spare], absent, "items="))
         return found
 
-    def _adopt_id(self, *candidates: Cells) -> None:
-        """The first column that has distinct values."""
-        found = (c.name for x in candidates for at, c in enumerate(x.columns) if self._is_id(x, at))
-        if (name := next(found, None)) is not None:
+    def _adopt_id(self, candidates: Iterator[Name]) -> None:
+        if (name := next(candidates, None)) is not None:
             self.ids, self.id_name = as_ids(self._frame[name], self._is_text), name
             self.spare.remove(name)
             self.notes.append(
