@@ -18,6 +18,7 @@ _CHEAP = programs._BUILDS["quick"] | {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 programs._BUILDS.update(quick=_CHEAP | {"xla_backend_optimization_level": 0}, thorough=_CHEAP)
+running._SMALL = 0  # a third build would trace everything again
 
 gc.set_threshold(200_000, 50, 100)  # tracing makes many objects, and few cycles
 

@@ -49,7 +49,7 @@ def test_in_the_nominal_model_one_option_takes_all():
 @pytest.mark.parametrize("model", ["pcm", "rsm", "gpcm", "grm"])
 def test_so_does_one_category_of_an_ordered_model(model):
     steps = {"b": [0.2], "tau1": [-1], "tau2": [1]} if model == "rsm" else {"b1": [-1], "b2": [1]}
-    bank = irtjax.bank({"a": [1.3], **steps}, model)
+    bank = irtjax.bank({"a": [1.3 if model in ("gpcm", "grm") else 1], **steps}, model)
     assert_allclose(bank.probabilities([-1000, 1000]), np.eye(3)[[0, 2]], atol=1e-100)
 
 

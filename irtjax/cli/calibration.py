@@ -23,7 +23,7 @@ from irtjax.cli.options import (
     values_or_files,
 )
 from irtjax.cli.reading import coding_options, key_option, reading_options
-from irtjax.cli.running import protect, working
+from irtjax.cli.running import hurry_if_small, protect, working
 
 population_options = together(
     click.option(
@@ -159,9 +159,8 @@ class Calibration:
         ]
         if settings["checkpoint"]:
             protect(self.inputs, [Path(settings["checkpoint"])])
-        in_form(
-            [name.rsplit("=")[-1] for name in self.names], {}
-        )  # a typo need not wait for the data
+        # A typo need not wait for the data.
+        in_form([name.rsplit("=")[-1] for name in self.names], {})
         self._reading: dict[str, Any] = options | {"recode": pairs(options["recode"], "recode=")}
         self.has_reading_options = any(options.values())
 
@@ -178,6 +177,11 @@ class Calibration:
         distinct = list(dict.fromkeys(names.values()))
         families = dict(zip(distinct, in_form(distinct, self.form), strict=True))
         return {item: families[name] for item, name in names.items()}
+
+    def fit_once(self, se: bool = True) -> "irtjax.Fit":
+        """For a command that does no long work afterwards."""
+        hurry_if_small(self.data, self.settings["dimensions"] or self.settings["testlets"])
+        return self.fit(self.model(), se)
 
     def fit(self, model: Any, se: bool = True) -> "irtjax.Fit":
         return irtjax.fit(self.data, model, se=se, **self.settings)

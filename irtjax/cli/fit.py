@@ -64,7 +64,7 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
         raise InputError("--plausible-values go to a file, so they need out=.")
     calibration = Calibration(options)
     protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
-    result = calibration.fit(calibration.model(), se)
+    result = calibration.fit_once(se)
     if as_json:
         click.echo(json.dumps(_summary(result), indent=2))
     else:

@@ -11,7 +11,14 @@ from irtjax.cli.options import METHODS, as_numbers, listed
 from irtjax.cli.running import NOT_CONVERGED, command, protect, working
 
 
-@click.command(epilog="Example: irtjax report exam.xlsx --key key.csv --out report.html")
+@click.command(
+    short_help="Write a page on a test: the items to fix, and everyone's score.",
+    epilog="""
+    irtjax report exam.xlsx --key key.csv --out report.html
+    irtjax report exam.csv --key key.csv --omitted - --group gender --title "Spring exam"
+    irtjax report essays.csv --model pcm --scale 500,100
+    """,
+)
 @calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
 @click.option(
     "--out",
@@ -40,7 +47,7 @@ def report(out: Path, title: str | None, scores: str | None, **options: Any) -> 
     scale = as_numbers(options.pop("scale"), "scale=")
     calibration = Calibration(options)
     protect(calibration.inputs, [out])
-    fit = calibration.fit(calibration.model())
+    fit = calibration.fit_once()
     shown = scores != "none" and (scores or True)
     with working("Writing the report"):
         title = title or calibration.file.name

@@ -38,7 +38,7 @@ def review(out: Path | None, **options: Any) -> None:
     """
     calibration = Calibration(options)
     protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
-    fit = calibration.fit(calibration.model())
+    fit = calibration.fit_once()
     with working("Item and model fit"):
         classical, by_item = irtjax.item_analysis(fit), irtjax.item_fit(fit)
         whole, reliability = irtjax.model_fit(fit), irtjax.reliability(fit)

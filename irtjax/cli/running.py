@@ -1,5 +1,6 @@
 """What every command does around its work: errors, the compile cache and output files."""
 
+import gc
 import io
 import os
 import re
@@ -19,6 +20,7 @@ from irtjax.cli.mistakes import file_suggestion
 from irtjax.errors import ConvergenceWarning, InputError
 
 NOT_CONVERGED = 3
+_SMALL = 2**21  # persons x items x codes
 
 
 class BadInput(click.ClickException):
@@ -30,6 +32,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**options: Any) -> None:
+        # Imports and tracing make many objects and few cycles, and collecting them takes a tenth.
+        gc.set_threshold(200_000, 50, 100)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
@@ -84,6 +88,14 @@ def working(text: str) -> AbstractContextManager[Any]:
     return ProgressBar(
         False if click.get_current_context().params.get("progress") is False else None, text
     )
+
+
+def hurry_if_small(data: Any, n_dimensions: Any = 1) -> None:
+    """For the rest of a command whose time would go to compiling, not to its passes."""
+    from irtjax.numerics.programs import hastily
+
+    if len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1):
+        click.get_current_context().with_resource(hastily())
 
 
 def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:

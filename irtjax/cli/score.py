@@ -15,7 +15,7 @@ from irtjax.cli.options import (
     listed,
 )
 from irtjax.cli.reading import reading_options
-from irtjax.cli.running import command, deliver, protect, working
+from irtjax.cli.running import command, deliver, hurry_if_small, protect, working
 from irtjax.cli.tables import bank_options, take_told
 
 
@@ -58,6 +58,7 @@ def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
     with working("Scoring"):
         bank = irtjax.load(source, **take_told(options, source))
         data = bank.responses(file, **options)
+        hurry_if_small(data, len(bank.record.dimension_names))
         table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
         if count:
             values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])

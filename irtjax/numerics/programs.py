@@ -1,7 +1,8 @@
 """Compilation and matrix products, set up once."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
@@ -31,6 +32,11 @@ _BUILDS: dict[str, dict[str, bool | int]] = {
 }
 if jax.__version_info__ < (0, 11):
     _BUILDS["quick"]["xla_cpu_use_fusion_emitters"] = False
+# A hasty one halves it again, and suits a process that runs a small job once. It replaces both.
+_BUILDS["hasty"] = _BUILDS["quick"] | {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_parallel_codegen_split_count": 2,
+}
 _build: ContextVar[str | None] = ContextVar("build", default=None)
 
 
@@ -43,7 +49,7 @@ class _Compiled:
 
     def __init__(self, most: int) -> None:
         self.functions: list[Any] = []
-        self.count, self._most = 0, most
+        self.count, self._most, self.is_hasty = 0, most, False
 
     def make_room(self) -> None:
         if self.count > self._most:
@@ -70,10 +76,9 @@ def program(function: Callable[..., Result]) -> Callable[..., Result]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Result:
-        build = _build.get()
-        return (builds[build] if build and jax.default_backend() == "cpu" else plain)(
-            *args, **kwargs
-        )
+        if (build := _build.get()) is None or jax.default_backend() != "cpu":
+            return plain(*args, **kwargs)
+        return builds["hasty" if _compiled.is_hasty else build](*args, **kwargs)
 
     return call
 
@@ -90,6 +95,16 @@ def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[
             return inner(*args, **kwargs)
 
     return call
+
+
+@contextmanager
+def hastily() -> Iterator[None]:
+    """In every thread."""
+    _compiled.is_hasty = True
+    try:
+        yield
+    finally:
+        _compiled.is_hasty = False
 
 
 def _building(function: Callable[Args, Result], build: str | None) -> Callable[Args, Result]:

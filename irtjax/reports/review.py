@@ -41,7 +41,9 @@ class Review:
         self.items, self.curves = self.plain.items, Curves(self.plain, own, reach=3)
         self.is_single, self.is_ordered = record.dimensions is None, self.curves.credits.max() > 1
         self.who = "persons" if self.is_ordered else "candidates"
-        self.reliability = reliability(bank, data)["reliability"].filter(like="eap").dropna()
+        self.reliability = (
+            reliability(bank, data, eap_only=True)["reliability"].filter(like="eap").dropna()
+        )
         single = self.is_single and record.variants is None
         self.classical = self._try(
             "Classical statistics", item_analysis, data, bank if single else None

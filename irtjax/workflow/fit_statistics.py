@@ -104,18 +104,20 @@ def person_fit(fit: Any, data: Any = None, *, ability: Any = None, **reading: An
 
 
 @on_host
-def reliability(fit: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
+def reliability(
+    fit: Any, data: Any = None, *, eap_only: bool = False, **reading: Any
+) -> pd.DataFrame:
     """`reliability`, and `separation`, the true SD over the error's, for each kind of estimate.
 
     With v the variance of the estimates and e their mean squared error, the row `eap` has
     v/(v + e). `wle`, `ml` (where finite) and `items` (their difficulties) have 1 - e/v. Several
-    dimensions have rows such as `eap_<dimension>`.
+    dimensions have rows such as `eap_<dimension>`. `eap_only` saves the time of the other scores.
     """
     given, rows = Evidence(fit, data, reading, plain=False), {}
     dimensions = given.record.dimensions
     suffixes = [f"_{name}" for name in dimensions.names] if dimensions else [""]
     for method in ("eap", "wle", "ml")[
-        : 1 if dimensions and dimensions.places().shape[1] > 1 else 3
+        : 1 if eap_only or dimensions and dimensions.places().shape[1] > 1 else 3
     ]:
         scores = given.bank.score(given.data, method, unseen="missing")
         for each in suffixes:

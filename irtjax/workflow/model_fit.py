@@ -11,6 +11,7 @@ from irtjax.analysis import invariance, mean_squares
 from irtjax.analysis.margins import MOST_MARGINS, margin_fit
 from irtjax.errors import InputError, listing
 from irtjax.estimators.rasch import LogOdds
+from irtjax.model.chunks import MISSING
 from irtjax.model.score_cells import ScoreCells
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
@@ -73,6 +74,8 @@ def model_fit(fit: Any, data: Any = None, **reading: Any) -> ModelFit:
         given.data = given.data.with_groups(group)
     if not 2 <= given.answered.sum() <= _MOST_ITEMS:
         raise InputError(f"model_fit takes from 2 to {_MOST_ITEMS:,} items with responses.")
+    if given.weights @ (given.codes != MISSING).any(axis=0) < 3:
+        raise InputError("The fit of a model needs responses from three persons or more.")
     margins = margin_fit(
         *given.posed, given.grid, np.exp(given.table.log_weights), given.codes, given.weights
     )
