@@ -50,7 +50,9 @@ def work(table, data):
     for chunks, n_rows in zip(shards.parts, shards.sizes, strict=True):
         n_items, n_features = chunks.codes.shape[1], len(chunks.features.items)
         products = n_features + n_nodes if table.linear else n_features * n_nodes
-        products += n_nodes * (n_items * (not chunks.features.complete) + n_fine * (n_fine > n_nodes))
+        products += n_nodes * (
+            n_items * (not chunks.features.complete) + n_fine * (n_fine > n_nodes)
+        )
         total += n_rows * np.array([4 * products, n_fine, n_items])
     return total
 
@@ -63,7 +65,9 @@ def measure(responses, model, ceiling):
     _, _, grid, data, settings, state = iterate.call_args_list[0].args
     table = loop.tabulate(state.items, state.population, grid)
     taken = least_time(lambda: data.expect(table, settings.like))
-    least = (work(table, data) * [settings.like.itemsize / 4, settings.like.itemsize / 4, 1] / ceiling).sum()
+    least = (
+        work(table, data) * [settings.like.itemsize / 4, settings.like.itemsize / 4, 1] / ceiling
+    ).sum()
     return (
         f"{iterate.call_count:7}{settings.like.dtype.name:>9}{1e3 * taken:9.2f}{1e3 * least:10.3f}"
         f"{least / taken:8.0%}{1e3 * whole:8.0f}"

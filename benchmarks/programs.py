@@ -109,7 +109,8 @@ class Irtjax(Program):
         from unittest.mock import patch
 
         from irtjax.numerics.programs import on_host
-        from irtjax.workflow import fitting, tables
+        from irtjax.workflow.banks import tables
+        from irtjax.workflow.calibration import fitting
 
         if not hasattr(self, "solution"):
             with patch.object(fitting, "covariance", wraps=fitting.covariance) as step:

@@ -1,5 +1,6 @@
 """`python -m benchmarks.startup FILE KEY`: whole processes, from a CSV to items and scores."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.entrants import rscript_with
+from benchmarks.entrants import HERE, rscript_with
 
 IN_R = """
 args <- commandArgs(trailingOnly = TRUE)
@@ -42,6 +43,7 @@ def main(file, key, omitted, repeats, peer):
         name: [sys.executable, "-m", "irtjax", name, *reading, "--out", name]
         for name in ("fit", "report")
     }
+    compileall.compile_dir(HERE.parent / "irtjax", quiet=1)  # as an installation does
     rscript, times = peer and rscript_with("r", "mirt", "TAM"), {}
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:

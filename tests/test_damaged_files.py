@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import irtjax
 from irtjax import InputError
-from irtjax.data import contents, statistical_files, workbooks
+from irtjax.data.formats import contents, statistical_files, workbooks
 from irtjax.data.side_tables import as_table
 from tests.saving import CODES, EXAM, IDS, KEY_TABLE, save, saved
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import irtjax
 from irtjax.reports import report as reporting
-from irtjax.workflow.observed import Curves
+from irtjax.workflow.diagnostics.observed import Curves
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 ODD = [

@@ -20,7 +20,7 @@ from irtjax.estimators import loop, nodes, run
 from irtjax.model import booklets, likelihood
 from irtjax.numerics import programs
 from irtjax.sampling import chains
-from irtjax.workflow import checkpoints
+from irtjax.workflow.calibration import checkpoints
 from tests import oracle
 
 

@@ -46,7 +46,7 @@ def bank(
     table that is written.
     """
     from irtjax.data.export import to_csv
-    from irtjax.workflow.loading import is_bank_file
+    from irtjax.workflow.banks.loading import is_bank_file
 
     protect([source, options["key"]], [out] if out else [])
     if is_bank_file(source) and to_D is None:

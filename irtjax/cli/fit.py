@@ -82,7 +82,7 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
 
 
 def _summary(result: "irtjax.Fit") -> dict[str, Any]:
-    from irtjax.workflow.summary import flags_of
+    from irtjax.workflow.calibration.summary import flags_of
 
     items, population = result.items, result.population
     rows = population.iloc[0] if len(population) == 1 else population.reset_index()

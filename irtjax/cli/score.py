@@ -15,7 +15,7 @@ from irtjax.cli.options import (
     listed,
 )
 from irtjax.cli.reading import reading_options
-from irtjax.cli.running import command, deliver, hurry_if_small, protect, working
+from irtjax.cli.running import command, deliver, hurry_if_small, in_flags, protect, working
 from irtjax.cli.tables import bank_options, take_told
 
 
@@ -51,16 +51,22 @@ def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
     BANK is a saved bank, or a table of parameters: irtjax's own, mirt's, TAM's or a published one.
     """
     from irtjax.data.export import to_csv
+    from irtjax.workflow.banks.loading import is_bank_file
 
     protect([source, file, options["key"]], [out] if out else [])
     count, seed, ranks = (options.pop(name) for name in ("plausible_values", "seed", "ranks"))
     settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}
     with working("Scoring"):
-        bank = irtjax.load(source, **take_told(options, source))
-        data = bank.responses(file, **options)
+        # A saved bank has its key, so --key can only name a row to leave out.
+        key_row = options["key"] if is_bank_file(source) else None
+        told = take_told(options, source) | ({"key": None} if key_row else {})
+        bank = irtjax.load(source, **told)
+        data = bank.responses(file, key=key_row, **options)
         hurry_if_small(data, len(bank.record.dimension_names))
         table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
         if count:
             values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])
             table = table.assign(**{name: column.to_numpy() for name, column in values.items()})
+    for note in data.notes:
+        click.echo(in_flags(note), err=True)
     deliver(to_csv(table), out)

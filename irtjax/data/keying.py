@@ -6,12 +6,12 @@ from os import PathLike
 from typing import Any
 
 from irtjax.data.codebook import Codebook
-from irtjax.data.files import format_of, reading
+from irtjax.data.formats.files import format_of, reading
+from irtjax.data.formats.workbooks import Workbook
 from irtjax.data.key_rows import KeyRow
 from irtjax.data.keys import by_item, by_number, key_pairs, split_answer
 from irtjax.data.labels import Label, Name, labels
 from irtjax.data.table import Table
-from irtjax.data.workbooks import Workbook
 from irtjax.errors import InputError, listing
 
 Keys = dict[int, list[Label]]

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from irtjax.data.contents import FilePath, read_text
-from irtjax.data.files import format_of, reading
+from irtjax.data.formats.contents import FilePath, read_text
+from irtjax.data.formats.files import format_of, reading
 from irtjax.data.key_rows import KEY_LABEL
 from irtjax.data.labels import Label, Name, as_list, label, labels, positions
 from irtjax.data.side_tables import rows_of

@@ -12,7 +12,7 @@ import pandas as pd
 
 from irtjax.data.cells import Cells, Column, remap, tally
 from irtjax.data.codebook import Codebook
-from irtjax.data.files import reading
+from irtjax.data.formats.files import reading
 from irtjax.data.judge import judge
 from irtjax.data.key_rows import refuse_unmarked_key
 from irtjax.data.keying import key_of, key_of_bank

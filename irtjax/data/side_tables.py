@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from irtjax.data.contents import FilePath
 from irtjax.data.export import unescape
-from irtjax.data.files import Opened, Request, open_file
+from irtjax.data.formats.contents import FilePath
+from irtjax.data.formats.files import Opened, Request, open_file
 from irtjax.data.frames import LazyFrame
 from irtjax.data.value_labels import in_words
 from irtjax.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from irtjax.data.export import unescape
-from irtjax.data.files import Opened, Request, format_of, open_array, open_file
+from irtjax.data.formats.files import Opened, Request, format_of, open_array, open_file
 from irtjax.data.labels import BLANKS, Name, label
 from irtjax.data.triplets import frame_of_sparse
 from irtjax.errors import InputError, listing, unknown

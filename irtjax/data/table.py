@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.data import fixed_width
 from irtjax.data.background import (
     Columns,
     Persons,
@@ -15,7 +14,8 @@ from irtjax.data.background import (
     as_weights,
     covariate_sources,
 )
-from irtjax.data.files import Opened, Request
+from irtjax.data.formats import fixed_width
+from irtjax.data.formats.files import Opened, Request
 from irtjax.data.frames import StreamedFrame
 from irtjax.data.key_rows import find_key_row
 from irtjax.data.labels import Label, Name, as_list

@@ -5,8 +5,8 @@ from typing import Any
 
 from irtjax.data.answer_strings import find_strings, split_strings
 from irtjax.data.cells import MOST_OPTIONS, Cells
-from irtjax.data.files import Opened
-from irtjax.data.fixed_width import ANSWERS
+from irtjax.data.formats.files import Opened
+from irtjax.data.formats.fixed_width import ANSWERS
 from irtjax.data.frames import LazyFrame
 from irtjax.data.labels import Name, as_list, is_letter
 from irtjax.data.layout import Layout

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from irtjax.data.labels import as_list, positions
 from irtjax.errors import InputError
 from irtjax.plot import style
-from irtjax.workflow.known import as_bank
-from irtjax.workflow.observed import Curves
+from irtjax.workflow.banks.known import as_bank
+from irtjax.workflow.diagnostics.observed import Curves
 
 _CHANCES = -0.02, 1.02
 

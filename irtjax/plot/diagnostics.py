@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from irtjax.errors import InputError, unknown
 from irtjax.plot import style
-from irtjax.workflow import dif as dif_tables
-from irtjax.workflow import fit_statistics
-from irtjax.workflow.model_fit import ModelFit, model_fit
+from irtjax.workflow.diagnostics import dif as dif_tables
+from irtjax.workflow.diagnostics import fit_statistics
+from irtjax.workflow.diagnostics.model_fit import ModelFit, model_fit
 
 _FIT = {"infit": "Infit mean square", "outfit": "Outfit mean square", "rmsd": "RMSD"}
 _EFFECTS = {

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from irtjax.errors import InputError, unknown
 from irtjax.plot import style
-from irtjax.workflow.checks import Check
-from irtjax.workflow.posterior import Posterior
+from irtjax.workflow.bayes.checks import Check
+from irtjax.workflow.bayes.posterior import Posterior
 
 _MOST_CHAINS = 4
 _CHECKS = {

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from irtjax.plot import style
-from irtjax.workflow import interpretation
-from irtjax.workflow.known import as_bank
-from irtjax.workflow.observed import Curves
+from irtjax.workflow.banks.known import as_bank
+from irtjax.workflow.diagnostics.observed import Curves
+from irtjax.workflow.readings import interpretation
 
 
 def operation_curves(fit: Any, item: Any = None, *, ax: Axes | None = None) -> Axes:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from irtjax.workflow.recovery import Recovery
+from irtjax.workflow.studies.recovery import Recovery
 
 _MOST_POINTS = 2000  # for one sample size in one panel
 

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from irtjax.plot import style
-from irtjax.workflow.bank import Bank
-from irtjax.workflow.known import as_bank
-from irtjax.workflow.measures import thresholds
-from irtjax.workflow.observed import Curves
+from irtjax.workflow.banks.bank import Bank
+from irtjax.workflow.banks.known import as_bank
+from irtjax.workflow.diagnostics.observed import Curves
+from irtjax.workflow.readings.measures import thresholds
 
 _PERSONS_SHARE = 0.25  # of the items' width
 

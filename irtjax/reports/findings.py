@@ -8,7 +8,7 @@ import pandas as pd
 
 from irtjax.numerics.significance import normal_p, ratio, significant
 from irtjax.reports.review import Review
-from irtjax.workflow.specify import FIRST_CODE
+from irtjax.workflow.specification.categories import FIRST_CODE
 
 Found = Iterator[tuple[Any, str]]  # an item, or None for the whole test, and the evidence
 _LOW_RELIABILITY, _POOR_RMSEA, _VISIBLE_RMSD, _INFIT_GAP = 0.7, 0.05, 0.03, 0.1

@@ -10,8 +10,8 @@ from typing import Any
 import irtjax
 from irtjax.errors import listing
 from irtjax.reports.review import Review
-from irtjax.workflow.record import METHODS
-from irtjax.workflow.summary import title_of
+from irtjax.workflow.banks.record import METHODS
+from irtjax.workflow.calibration.summary import title_of
 
 _SCORES = {
     "eap": "The mean of the posterior (EAP), with its SD as the standard error",

@@ -21,10 +21,10 @@ from irtjax.reports.findings import KINDS, findings
 from irtjax.reports.method import method
 from irtjax.reports.pictures import pictures
 from irtjax.reports.review import Review
-from irtjax.workflow.bank import Bank
-from irtjax.workflow.fitting import fit
-from irtjax.workflow.loading import as_loaded, is_bank_file
-from irtjax.workflow.summary import screen, title_of
+from irtjax.workflow.banks.bank import Bank
+from irtjax.workflow.banks.loading import as_loaded, is_bank_file
+from irtjax.workflow.calibration.fitting import fit
+from irtjax.workflow.calibration.summary import screen, title_of
 
 _MOST_ROWS, _MOST_CSV_BYTES, _MOST_SAID = 2000, 7_000_000, 8
 

@@ -10,13 +10,13 @@ from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.model.collapse import booklets
 from irtjax.model.stores import Sparse
-from irtjax.workflow.bank import Bank
-from irtjax.workflow.dif import dif
-from irtjax.workflow.fit_statistics import item_fit, person_fit, reliability
-from irtjax.workflow.item_analysis import item_analysis
-from irtjax.workflow.measures import thresholds
-from irtjax.workflow.model_fit import model_fit
-from irtjax.workflow.observed import Curves, sample_of
+from irtjax.workflow.banks.bank import Bank
+from irtjax.workflow.diagnostics.dif import dif
+from irtjax.workflow.diagnostics.fit_statistics import item_fit, person_fit, reliability
+from irtjax.workflow.diagnostics.item_analysis import item_analysis
+from irtjax.workflow.diagnostics.model_fit import model_fit
+from irtjax.workflow.diagnostics.observed import Curves, sample_of
+from irtjax.workflow.readings.measures import thresholds
 
 # Flags need effects that samples of this size show clearly. S-X² costs a convolution for each set
 # of items that anyone answered, and M2 a product of its margins.

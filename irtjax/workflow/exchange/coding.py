@@ -16,9 +16,9 @@ from irtjax.errors import InputError, listing
 from irtjax.families.base import Family
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import UNKNOWN
+from irtjax.workflow.banks.record import Record
 from irtjax.workflow.exchange.sheet import Sheet
-from irtjax.workflow.record import Record
-from irtjax.workflow.specify import FIRST_CODE
+from irtjax.workflow.specification.categories import FIRST_CODE
 
 
 class Category(NamedTuple):

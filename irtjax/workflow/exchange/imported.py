@@ -8,10 +8,10 @@ import pandas as pd
 
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError
-from irtjax.workflow.bank import Bank
-from irtjax.workflow.record import Record
-from irtjax.workflow.scoring import uses_population
-from irtjax.workflow.specify import FIRST_CODE
+from irtjax.workflow.banks.bank import Bank
+from irtjax.workflow.banks.record import Record
+from irtjax.workflow.persons.scoring import uses_population
+from irtjax.workflow.specification.categories import FIRST_CODE
 
 
 class ImportedBank(Bank):

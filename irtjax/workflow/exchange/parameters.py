@@ -16,7 +16,7 @@ from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.workflow.exchange import tam
 from irtjax.workflow.exchange.rows import Row, Rows
 from irtjax.workflow.exchange.sheet import Sheet
-from irtjax.workflow.values import other_family
+from irtjax.workflow.specification.values import other_family
 
 BINARY = ("rasch", "1pl", "2pl", "3pl", "4pl", "ogive")
 ORDERED = ("pcm", "rsm", "gpcm", "grm")

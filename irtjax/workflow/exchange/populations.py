@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from irtjax.workflow.banks.record import Record
 from irtjax.workflow.exchange.sheet import Sheet
-from irtjax.workflow.record import Record
 
 
 def moments_in(sheet: Sheet, dimensions: Sequence[str]) -> tuple[Any, Any]:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from irtjax.errors import InputError, listing, unknown
+from irtjax.workflow.banks.record import Record
 from irtjax.workflow.exchange.coding import coding_columns
 from irtjax.workflow.exchange.parameters import BINARY, MODELS, scaling
 from irtjax.workflow.exchange.populations import population_columns
 from irtjax.workflow.exchange.sheet import Sheet, given
-from irtjax.workflow.record import Record
 
 FORMS = ("ab", "slope-intercept")
 _ORDER = ("model", "a", "a_", "b", "c", "d", "g", "u", "ak", "slope", "intercept")

@@ -1,0 +1,1 @@
+"""Running a fit, and turning its solution into a `Fit` with its statuses and notes."""

@@ -1,0 +1,1 @@
+"""Judging items, persons and a model on responses: classical statistics, fit and DIF."""

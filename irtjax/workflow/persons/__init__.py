@@ -1,0 +1,1 @@
+"""Scores, ranks, plausible values and simulated responses."""

@@ -1,0 +1,1 @@
+"""What follows from a bank alone: thresholds, curves, links, predictions and explanations."""

@@ -1,0 +1,1 @@
+"""Work that refits: comparisons, recovery studies and profiles."""
