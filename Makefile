@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-slow lint benchmark
 
 demo: $(BIN)/irtjax
-	$(BIN)/irtjax fit examples/exam.csv --key examples/exam.key.csv --omitted - --out results
+	$(BIN)/irtjax report examples/exam.csv --key examples/exam.key.csv --omitted - --out report.html
 
 test: .venv/dev-tools
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal

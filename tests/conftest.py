@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
-from irtjax.cli import main, running
+from irtjax.cli import cache, main
 from irtjax.numerics import programs
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
@@ -18,7 +18,7 @@ _CHEAP = programs._BUILDS["quick"] | {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 programs._BUILDS.update(quick=_CHEAP | {"xla_backend_optimization_level": 0}, thorough=_CHEAP)
-running._SMALL = 0  # a third build would trace everything again
+cache._SMALL = 0  # a third build would trace everything again
 
 gc.set_threshold(200_000, 50, 100)  # tracing makes many objects, and few cycles
 
@@ -59,7 +59,7 @@ def run(tmp_path, monkeypatch):
     from tests.test_codes import BINARY
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(running, "_use_compile_cache", lambda: None)
+    monkeypatch.setattr(cache, "use", lambda: None)
     BINARY.to_csv("binary.csv", index=False)
     return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
 

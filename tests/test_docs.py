@@ -15,7 +15,7 @@ import irtjax
 from benchmarks.exact import Likelihood
 from benchmarks.programs import Irtjax
 from benchmarks.workloads import WORKLOADS, simulate
-from irtjax.cli import main, running
+from irtjax.cli import cache, main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,11 +38,11 @@ def test_python_examples_run(page, beside_examples):
     assert "irtjax" in names
 
 
-def test_the_demo_prints_what_the_readme_shows(beside_examples, monkeypatch):
-    monkeypatch.setattr(running, "_use_compile_cache", lambda: None)
-    command = re.search(r"/irtjax (fit .*)", (ROOT / "Makefile").read_text())[1]
+def test_the_demo_prints_what_the_manual_shows(beside_examples, monkeypatch):
+    monkeypatch.setattr(cache, "use", lambda: None)
+    command = re.search(r"/irtjax (report .*)", (ROOT / "Makefile").read_text())[1]
     printed = CliRunner().invoke(main, shlex.split(command)).stdout
-    shown = blocks(PAGES[0], "text")[0]
+    shown = blocks(ROOT / "docs/report.md", "text")[0]
     assert re.sub(r"\d+ passes|\(.*\)", "", printed) == re.sub(r"\d+ passes|\(.*\)", "", shown)
 
 

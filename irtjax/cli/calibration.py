@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import irtjax
+from irtjax.cli.cache import hurry
 from irtjax.cli.forms import MODELS, form_options, in_form, take_form
 from irtjax.cli.options import (
     INPUT,
@@ -23,7 +24,7 @@ from irtjax.cli.options import (
     values_or_files,
 )
 from irtjax.cli.reading import coding_options, key_option, reading_options
-from irtjax.cli.running import hurry_if_small, protect, working
+from irtjax.cli.running import protect, working
 
 population_options = together(
     click.option(
@@ -180,7 +181,7 @@ class Calibration:
 
     def fit_once(self, se: bool = True) -> "irtjax.Fit":
         """For a command that does no long work afterwards."""
-        hurry_if_small(self.data, self.settings["dimensions"] or self.settings["testlets"])
+        hurry(self.data, self.settings["dimensions"] or self.settings["testlets"])
         return self.fit(self.model(), se)
 
     def fit(self, model: Any, se: bool = True) -> "irtjax.Fit":

@@ -1,4 +1,4 @@
-"""What every command does around its work: errors, the compile cache and output files."""
+"""What every command does around its work: errors, warnings and output files."""
 
 import gc
 import io
@@ -15,12 +15,12 @@ from typing import Any
 
 import click
 
+from irtjax.cli import cache
 from irtjax.cli.interrupts import stopping_at_ctrl_c
 from irtjax.cli.mistakes import file_suggestion
 from irtjax.errors import ConvergenceWarning, InputError
 
 NOT_CONVERGED = 3
-_SMALL = 2**21  # persons x items x codes
 
 
 class BadInput(click.ClickException):
@@ -38,7 +38,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with stopping_at_ctrl_c(), _warnings_in_flags():
-                _use_compile_cache()
+                cache.use()
                 function(**options)
         except InputError as error:
             raise BadInput(in_flags(f"{error}{_near_files(str(error), options)}")) from None
@@ -88,14 +88,6 @@ def working(text: str) -> AbstractContextManager[Any]:
     return ProgressBar(
         False if click.get_current_context().params.get("progress") is False else None, text
     )
-
-
-def hurry_if_small(data: Any, n_dimensions: Any = 1) -> None:
-    """For the rest of a command whose time would go to compiling, not to its passes."""
-    from irtjax.numerics.programs import hastily
-
-    if len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1):
-        click.get_current_context().with_resource(hastily())
 
 
 def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
@@ -195,21 +187,3 @@ def _warnings_in_flags() -> Iterator[None]:
         finally:
             for message in dict.fromkeys(str(warning.message) for warning in caught):
                 click.echo(f"Warning: {in_flags(message)}", err=True)
-
-
-def _use_compile_cache() -> None:
-    """Per user and private, since whoever can write to the cache can run code through it."""
-    import jax
-
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        try:
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "irtjax"
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
-                return
-            folder.chmod(0o700)
-        except (OSError, RuntimeError):
-            return
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    jax.config.update("jax_persistent_cache_min_entry_size_bytes", 0)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import irtjax
+from irtjax.cli.cache import hurry
 from irtjax.cli.options import (
     INPUT,
     METHODS,
@@ -15,7 +16,7 @@ from irtjax.cli.options import (
     listed,
 )
 from irtjax.cli.reading import reading_options
-from irtjax.cli.running import command, deliver, hurry_if_small, in_flags, protect, working
+from irtjax.cli.running import command, deliver, in_flags, protect, working
 from irtjax.cli.tables import bank_options, take_told
 
 
@@ -59,10 +60,10 @@ def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
     with working("Scoring"):
         # A saved bank has its key, so --key can only name a row to leave out.
         key_row = options["key"] if is_bank_file(source) else None
-        told = take_told(options, source) | ({"key": None} if key_row else {})
+        told: dict[str, Any] = take_told(options, source) | ({"key": None} if key_row else {})
         bank = irtjax.load(source, **told)
         data = bank.responses(file, key=key_row, **options)
-        hurry_if_small(data, len(bank.record.dimension_names))
+        hurry(data, len(bank.record.dimension_names))
         table = irtjax.rank(bank, data, **settings) if ranks else bank.score(data, **settings)
         if count:
             values = bank.plausible_values(data, count, seed, unseen=settings["unseen"])

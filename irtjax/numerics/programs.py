@@ -4,12 +4,14 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
+
+from irtjax.numerics.traces import Recalled, Shelf
 
 Args = ParamSpec("Args")
 Result = TypeVar("Result")
@@ -50,6 +52,7 @@ class _Compiled:
     def __init__(self, most: int) -> None:
         self.functions: list[Any] = []
         self.count, self._most, self.is_hasty = 0, most, False
+        self.recall: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
 
     def make_room(self) -> None:
         if self.count > self._most:
@@ -78,6 +81,8 @@ def program(function: Callable[..., Result]) -> Callable[..., Result]:
     def call(*args: Any, **kwargs: Any) -> Result:
         if (build := _build.get()) is None or jax.default_backend() != "cpu":
             return plain(*args, **kwargs)
+        if _compiled.recall and function.__closure__ is None:
+            return _compiled.recall(traced)(*args, **kwargs)
         return builds["hasty" if _compiled.is_hasty else build](*args, **kwargs)
 
     return call
@@ -98,13 +103,14 @@ def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[
 
 
 @contextmanager
-def hastily() -> Iterator[None]:
-    """In every thread."""
-    _compiled.is_hasty = True
+def for_a_small_job(shelf: Shelf | None) -> Iterator[None]:
+    """In every thread, build hastily, and take from `shelf` what has been traced before."""
+    recall = cache(partial(Recalled, shelf=shelf, options=_BUILDS["hasty"])) if shelf else None
+    _compiled.is_hasty, _compiled.recall = True, recall
     try:
         yield
     finally:
-        _compiled.is_hasty = False
+        _compiled.is_hasty, _compiled.recall = False, None
 
 
 def _building(function: Callable[Args, Result], build: str | None) -> Callable[Args, Result]:
