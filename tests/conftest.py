@@ -1,7 +1,9 @@
 import gc
 import os
 from pathlib import Path
+from unittest.mock import patch
 
+import jax
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -19,6 +21,9 @@ _CHEAP = programs._BUILDS["quick"] | {
 }
 programs._BUILDS.update(quick=_CHEAP | {"xla_backend_optimization_level": 0}, thorough=_CHEAP)
 cache._SMALL = 0  # a third build would trace everything again
+_FLAGS = " ".join(f"--{name}={str(x).lower()}" for name, x in programs._BUILDS["quick"].items())
+with patch.dict(os.environ, XLA_FLAGS=_FLAGS):
+    jax.jit(lambda: 0)()  # XLA reads its flags once, and they serve the tests' own jax.jit
 
 gc.set_threshold(200_000, 50, 100)  # tracing makes many objects, and few cycles
 
@@ -39,8 +44,6 @@ def reference():
 @pytest.fixture
 def compilations(monkeypatch):
     """A list that grows by the name of each program that JAX compiles."""
-    import jax.monitoring
-
     monkeypatch.setattr(programs._compiled, "_most", programs._compiled.count + 100)
     names = []
 
@@ -67,8 +70,6 @@ def run(tmp_path, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def compile_cache(tmp_path_factory, worker_id):
     """The workers of one run share what they compile."""
-    import jax
-
     base = tmp_path_factory.getbasetemp()
     jax.config.update(
         "jax_compilation_cache_dir",

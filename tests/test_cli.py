@@ -14,37 +14,31 @@ import irtjax
 from tests.test_codes import BINARY, KEY, LETTERS, RATINGS
 
 
-def test_the_main_job_as_a_process(reference, tmp_path):
-    data = reference / "data"
-    done = subprocess.run(
-        [
-            *(sys.executable, "-m", "irtjax", "fit", data / "sat12.csv"),
-            *(
-                "--key",
-                data / "sat12.key.csv",
-                "--omitted",
-                "8",
-                "--model",
-                "2pl",
-                "--out",
-                "results",
-            ),
-        ],
-        cwd=tmp_path,
-        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert "log-likelihood -9488.96" in done.stdout
+def test_the_main_job_as_a_process_and_again_from_its_cache(reference, tmp_path):
+    data, cache = reference / "data", tmp_path / "cache" / "irtjax"
+
+    def fit(file):
+        line = [sys.executable, "-m", "irtjax", "fit", file, "--key", data / "sat12.key.csv"]
+        line += ["--omitted", "8", "--model", "2pl", "--out", "results"]
+        env = os.environ | {"XDG_CACHE_HOME": str(cache.parent), "JAX_PLATFORMS": "cpu"}
+        return subprocess.check_output(line, cwd=tmp_path, env=env, text=True)
+
+    assert "log-likelihood -9488.96" in fit(data / "sat12.csv")
     items = pd.read_csv(tmp_path / "results" / "items.csv", index_col="item")
     assert_allclose(
         items.loc["item01", ["a", "a_se"]].astype(float), [0.8013622, 0.1179059], atol=1e-4
     )
     assert len(pd.read_csv(tmp_path / "results" / "scores.csv")) == 600
     assert irtjax.load(tmp_path / "results" / "model.json").n_parameters == 64
-    assert (tmp_path / "irtjax").stat().st_mode & 0o777 == 0o700
-    assert any((tmp_path / "irtjax").iterdir())
+    assert cache.stat().st_mode & 0o777 == 0o700
+
+    kept, fewer = set(cache.iterdir()), pd.read_csv(data / "sat12.csv")[:577]
+    damaged = min(cache.glob("trace-*"), key=lambda path: path.stat().st_size)
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    fewer.to_csv(tmp_path / "fewer.csv", index=False)
+    expected = irtjax.fit(fewer, key=data / "sat12.key.csv", omitted=8).loglik
+    assert f"log-likelihood {expected:.2f}" in fit("fewer.csv")
+    assert set(cache.iterdir()) == kept
 
 
 def test_fit_score_and_simulate_agree(run):

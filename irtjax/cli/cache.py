@@ -27,10 +27,13 @@ def use() -> None:
 
 def hurry(data: Any, n_dimensions: Any = 1) -> None:
     """For the rest of a command whose time would go to tracing and compiling, not to its passes."""
+    import jax
+
     from irtjax.numerics.programs import for_a_small_job
 
     if len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1):
-        folder = _folder()
+        # An exported program pins its results to one device.
+        folder = _folder() if jax.device_count() == 1 else None
         shelf = Traces(folder) if folder else None
         click.get_current_context().with_resource(for_a_small_job(shelf))
 
