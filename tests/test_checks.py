@@ -42,6 +42,7 @@ def test_paired_residuals_catch_testlets(reference):
     assert pairs["z"][within].mean() > 1 > 0 > pairs["z"][~within].mean()
 
 
+@pytest.mark.slow
 def test_a_true_model_is_rarely_flagged():
     checks = [rasch_posterior(simulated(seed), seed).check(replicates=200) for seed in range(10)]
     tables = [getattr(check, name) for check in checks for name in TABLES]

@@ -154,6 +154,7 @@ def test_an_exploratory_fit_is_rotated_to_the_simple_structure(run):
     assert_allclose(again.probabilities([[0.5, -1]]), fit.probabilities([[0.5, -1]]))
 
 
+@pytest.mark.slow
 def test_five_dimensions_of_personality(reference):
     frame = pd.read_csv(reference / "data" / "bfi.csv").iloc[:, :25]
     scales = {scale: [name for name in frame if name[0] == scale] for scale in "ACENO"}

@@ -29,12 +29,6 @@ def test_contract(model, compilations, tmp_path):
     check_curves(fit)
     check_gradients(fit, frame)
 
-    for optimizer in ("newton", "lbfgs"):
-        other = irtjax.fit(frame, model, optimizer=optimizer, se=False)
-        assert other.log_posterior == pytest.approx(fit.log_posterior, abs=1e-4)
-        columns = truth.columns[1:]
-        assert_allclose(oracle.table_of(other)[columns], oracle.table_of(fit)[columns], atol=0.001)
-
     fit.save(tmp_path / "bank.json")
     loaded = irtjax.load(tmp_path / "bank.json")
     for table in ("items", "options", "shared", "population"):
@@ -47,6 +41,19 @@ def test_contract(model, compilations, tmp_path):
     assert again.items.shape == fit.items.shape
     assert len(again.score()) == 5300
     assert compilations == []
+
+
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(x, marks=() if x in ("3pl", "grm") else pytest.mark.slow) for x in oracle.MODELS],
+)
+def test_every_optimizer_reaches_the_same_maximum(model):
+    truth, frame = oracle.simulated(model, 6000, missing=0.1)
+    fit, columns = irtjax.fit(frame, model), truth.columns[1:]
+    for optimizer in ("newton", "lbfgs"):
+        other = irtjax.fit(frame, model, optimizer=optimizer, se=False)
+        assert other.log_posterior == pytest.approx(fit.log_posterior, abs=1e-4)
+        assert_allclose(oracle.table_of(other)[columns], oracle.table_of(fit)[columns], atol=0.001)
 
 
 def check_recovery(fit, truth):

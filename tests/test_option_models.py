@@ -158,12 +158,10 @@ def test_the_distractor_models_reach_the_best_mode(reference, name, number, prot
     assert fit.log_posterior > best_of_random_starts(data, model, fit)[0] - 0.002
 
 
-@pytest.mark.parametrize(
-    ("name", "model"),
-    [("iqitems", "samejima"), pytest.param("iqitems", "thissen-steinberg", marks=pytest.mark.slow)],
-)
-def test_the_search_finds_the_best_of_several_modes(reference, name, model):
-    data = public(reference, name)
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["samejima", "thissen-steinberg"])
+def test_the_search_finds_the_best_of_several_modes(reference, model):
+    data = public(reference, "iqitems")
     fit = irtjax.fit(data, model, se=False)
     best, worst = best_of_random_starts(data, model, fit)
     assert fit.log_posterior > best - 0.002 > worst + 0.1

@@ -83,6 +83,7 @@ def test_a_fit_without_priors_gets_the_documented_ones():
 
 
 @pytest.mark.filterwarnings("ignore::irtjax.ConvergenceWarning")
+@pytest.mark.slow
 def test_simulation_based_calibration():
     random, ranks = np.random.default_rng(0), []
     priors = {"a": irtjax.LogNormal(0, 0.4), "b": irtjax.Normal(0, 0.7)}
