@@ -20,7 +20,7 @@ _CHEAP = programs._BUILDS["quick"] | {
     "xla_cpu_parallel_codegen_split_count": 1,
 }
 programs._BUILDS.update(quick=_CHEAP | {"xla_backend_optimization_level": 0}, thorough=_CHEAP)
-cache._SMALL = 0  # a third build would trace everything again
+cache._SMALL, cache._folder = 0, lambda: None  # either would trace everything again
 _FLAGS = " ".join(f"--{name}={str(x).lower()}" for name, x in programs._BUILDS["quick"].items())
 with patch.dict(os.environ, XLA_FLAGS=_FLAGS):
     jax.jit(lambda: 0)()  # XLA reads its flags once, and they serve the tests' own jax.jit

@@ -26,16 +26,16 @@ def use() -> None:
 
 
 def hurry(data: Any, n_dimensions: Any = 1) -> None:
-    """For the rest of a command whose time would go to tracing and compiling, not to its passes."""
+    """For the rest of a command that meets few shapes, and whose time would go to building."""
     import jax
 
-    from irtjax.numerics.programs import for_a_small_job
+    from irtjax.numerics.programs import for_one_job
 
-    if len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1):
-        # An exported program pins its results to one device.
-        folder = _folder() if jax.device_count() == 1 else None
-        shelf = Traces(folder) if folder else None
-        click.get_current_context().with_resource(for_a_small_job(shelf))
+    # An exported program pins its results to one device.
+    folder = _folder() if jax.device_count() == 1 else None
+    is_small = len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1)
+    job = for_one_job(Traces(folder) if folder else None, is_small)
+    click.get_current_context().with_resource(job)
 
 
 class Traces:

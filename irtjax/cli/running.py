@@ -1,5 +1,6 @@
 """What every command does around its work: errors, warnings and output files."""
 
+import atexit
 import gc
 import io
 import os
@@ -32,8 +33,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**options: Any) -> None:
-        # Imports and tracing make many objects and few cycles, and collecting them takes a tenth.
+        # Imports and tracing make many objects and few cycles, and collecting them takes a fifth.
         gc.set_threshold(200_000, 50, 100)
+        atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:

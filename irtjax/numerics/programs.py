@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -52,7 +52,7 @@ class _Compiled:
     def __init__(self, most: int) -> None:
         self.functions: list[Any] = []
         self.count, self._most, self.is_hasty = 0, most, False
-        self.recall: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None
+        self.shelf: Shelf | None = None
 
     def make_room(self) -> None:
         if self.count > self._most:
@@ -75,15 +75,17 @@ def program(function: Callable[..., Result]) -> Callable[..., Result]:
 
     plain = jax.jit(traced)
     builds = {name: jax.jit(traced, compiler_options=options) for name, options in _BUILDS.items()}
-    _compiled.functions += [plain, *builds.values()]
+    recalled = Recalled(traced)
+    _compiled.functions += [plain, recalled, *builds.values()]
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Result:
         if (build := _build.get()) is None or jax.default_backend() != "cpu":
             return plain(*args, **kwargs)
-        if _compiled.recall and function.__closure__ is None:
-            return _compiled.recall(traced)(*args, **kwargs)
-        return builds["hasty" if _compiled.is_hasty else build](*args, **kwargs)
+        build = "hasty" if _compiled.is_hasty else build
+        if _compiled.shelf and function.__closure__ is None:
+            return recalled(_compiled.shelf, _BUILDS[build], args, kwargs)
+        return builds[build](*args, **kwargs)
 
     return call
 
@@ -103,14 +105,13 @@ def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[
 
 
 @contextmanager
-def for_a_small_job(shelf: Shelf | None) -> Iterator[None]:
-    """In every thread, build hastily, and take from `shelf` what has been traced before."""
-    recall = cache(partial(Recalled, shelf=shelf, options=_BUILDS["hasty"])) if shelf else None
-    _compiled.is_hasty, _compiled.recall = True, recall
+def for_one_job(shelf: Shelf | None, is_small: bool) -> Iterator[None]:
+    """In every thread, take from `shelf` what has been traced before, and hurry a small job."""
+    _compiled.shelf, _compiled.is_hasty = shelf, is_small
     try:
         yield
     finally:
-        _compiled.is_hasty, _compiled.recall = False, None
+        _compiled.shelf, _compiled.is_hasty = None, False
 
 
 def _building(function: Callable[Args, Result], build: str | None) -> Callable[Args, Result]:

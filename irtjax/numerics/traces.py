@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from threading import Lock
 from typing import Any, Protocol
 
 import jax
@@ -15,23 +16,26 @@ class Shelf(Protocol):
 class Recalled:
     """A module's function, traced once for each structure of its arguments, on a shelf."""
 
-    def __init__(self, function: Callable[..., Any], shelf: Shelf, options: dict[str, Any]) -> None:
-        self._function, self._shelf, self._options = function, shelf, options
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self._lock = function, Lock()
         self._ready: dict[Any, tuple[Callable[..., Any], Any]] = {}
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, shelf: Shelf, options: dict[str, Any], args: Any, kwargs: Any) -> Any:
         leaves, structure = jax.tree.flatten((args, kwargs))
-        signature = structure, tuple(map(jax.typeof, leaves))
-        if signature not in self._ready:
-            name = self._function.__module__, self._function.__qualname__
-            key = pickle.dumps((name, structure, repr(signature[1])))
-            code, results = pickle.loads(
-                self._shelf.fetch(key, lambda: self._trace(structure, leaves))
-            )
-            built = jax.jit(jax.export.deserialize(code).call, compiler_options=self._options)
-            self._ready[signature] = built, results
-        call, results = self._ready[signature]
+        types = tuple(map(jax.typeof, leaves))
+        signature = structure, types, *options.items()
+        with self._lock:
+            if signature not in self._ready:
+                name = self._function.__module__, self._function.__qualname__
+                key = pickle.dumps((name, structure, repr(types)))
+                code, shape = pickle.loads(shelf.fetch(key, lambda: self._trace(structure, leaves)))
+                built = jax.jit(jax.export.deserialize(code).call, compiler_options=options)
+                self._ready[signature] = built, shape
+            call, results = self._ready[signature]
         return results.unflatten(call(*leaves))
+
+    def clear_cache(self) -> None:
+        self._ready.clear()
 
     def _trace(self, structure: Any, leaves: list[Any]) -> bytes:
         structures = []
