@@ -32,11 +32,12 @@ def rates():
     square, small = np.ones((2000, 2000), np.float32), np.full(8192, -1, np.float32)
     large = np.array_split(np.ones(2**28, np.int8), n_cores())
     repeated = jax.jit(lambda x: jax.lax.fori_loop(0, 1000, lambda _, y: -jax.numpy.exp(y), x))
+    squares = square, jax.numpy.asarray(square)
     with ThreadPoolExecutor() as pool:
         reading = least_time(lambda: list(pool.map(np.max, large)))
     return np.array(
         [
-            2 * 2000**3 / least_time(lambda: square @ square),
+            2 * 2000**3 / min(least_time(lambda x=x: x @ x) for x in squares),
             n_cores() * 1000 * small.size / least_time(lambda: repeated(small)),
             2**28 / reading,
         ]

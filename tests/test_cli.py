@@ -6,11 +6,14 @@ import os
 import subprocess
 import sys
 
+import jax
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import irtjax
+from irtjax.cli.cache import Traces
+from irtjax.numerics.programs import for_one_job
 from tests.test_codes import BINARY, KEY, LETTERS, RATINGS
 
 
@@ -39,6 +42,14 @@ def test_the_main_job_as_a_process_and_again_from_its_cache(reference, tmp_path)
     expected = irtjax.fit(fewer, key=data / "sat12.key.csv", omitted=8).loglik
     assert f"log-likelihood {expected:.2f}" in fit("fewer.csv")
     assert set(cache.iterdir()) == kept
+
+
+def test_programs_from_the_cache_give_the_same_fit(tmp_path):
+    priors = {"a": irtjax.LogNormal(0, 0.5), "b": irtjax.Normal(0, 2)}
+    with for_one_job(Traces(tmp_path), is_small=False):
+        kept = irtjax.fit(BINARY, priors=priors)
+    assert any(tmp_path.iterdir()) or jax.default_backend() != "cpu"
+    pd.testing.assert_frame_equal(kept.items, irtjax.fit(BINARY, priors=priors).items)
 
 
 def test_fit_score_and_simulate_agree(run):

@@ -30,7 +30,7 @@ class Recalled:
                 key = pickle.dumps((name, structure, repr(types)))
                 code, shape = pickle.loads(shelf.fetch(key, lambda: self._trace(structure, leaves)))
                 built = jax.jit(jax.export.deserialize(code).call, compiler_options=options)
-                self._ready[signature] = built, shape
+                self._ready[signature] = built, jax.tree.structure(shape)
             call, results = self._ready[signature]
         return results.unflatten(call(*leaves))
 
@@ -38,13 +38,14 @@ class Recalled:
         self._ready.clear()
 
     def _trace(self, structure: Any, leaves: list[Any]) -> bytes:
-        structures = []
+        outlines = []
 
         def flat(*leaves: Any) -> list[Any]:
             args, kwargs = structure.unflatten(leaves)
-            results, returned = jax.tree.flatten(self._function(*args, **kwargs))
-            structures.append(returned)
-            return results
+            results = self._function(*args, **kwargs)
+            # Their structure would not survive pickling: equinox marks it with a singleton.
+            outlines.append(jax.tree.map(lambda _: 0, results))
+            return jax.tree.leaves(results)
 
         code = jax.export.export(jax.jit(flat))(*leaves).serialize()
-        return pickle.dumps((code, structures[0]))
+        return pickle.dumps((code, outlines[0]))
