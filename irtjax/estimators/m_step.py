@@ -90,24 +90,19 @@ def linearise(problem: Problem, vector: Array, grid: Grid, expected: Expected) -
     population_gram = population_information(problem, population, sizes, warps)
 
     design, n_shared, n_warps = problem.map.design, free.shared.size, len(heights)
-    n_border = n_shared + population.size + n_warps
-    # How the border's parameters enter each item's values and warps, and the population's.
-    into_items = jnp.concatenate(
-        [
-            pad_to(jnp.asarray(design), (*design.shape[:2], n_border)),
-            jnp.broadcast_to(jnp.eye(n_border)[-n_warps:], (len(design), n_warps, n_border)),
-        ],
-        axis=1,
-    )
-    crossed = matmul(gram, into_items)
-    corner = (
-        einsum("ipa,ipb->ab", into_items, crossed).at[n_shared:, n_shared:].add(population_gram)
-    )
+    # The border is the shared parameters, the population and the warps. The first and last enter
+    # the items.
+    by_shared, by_warp = matmul(gram[:, :n_own, :n_own], design), gram[:, :n_own, n_own:]
+    unlinked = jnp.zeros((len(gram), n_own, population.size), gram.dtype)
+    links = jnp.concatenate([by_shared, unlinked, by_warp], axis=2)
+    top = einsum("ipa,ipb->ab", design, links)
+    rest = population_gram.at[-n_warps:, -n_warps:].add(gram[:, n_own:, n_own:].sum(axis=0))
+    corner = jnp.vstack([top, jnp.hstack([top[:, n_shared:].T, rest])])
     corner += pad_to(penalty.curvature, corner.shape)
     border_free = jnp.concatenate([free.shared, free.population, jnp.ones(n_warps, bool)])
     information = Arrow(
         restrict(gram[:, :n_own, :n_own], free.own),
-        jnp.where(free.own[..., None] & border_free, crossed[:, :n_own], 0),
+        jnp.where(free.own[..., None] & border_free, links, 0),
         restrict(corner, border_free),
     )
     objective = expected.loglik + log_prior.sum() + penalty.log_density
