@@ -69,11 +69,13 @@ class Responses:
 
     @property
     def n_persons(self) -> int:
+        """With each row counted as often as `counts` says, and those of other processes."""
         own = len(self.ids) if self.counts is None else self.counts.sum()
         return round(own + (self.elsewhere or 0))
 
     @property
     def n_missing(self) -> int:
+        """The responses that are missing. Omitted ones are not among them."""
         return round(self.tally[:, MISSING - OMITTED].sum())
 
     def with_groups(self, groups: Any) -> "Responses":

@@ -63,6 +63,7 @@ class Distractor(OperationFamily):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        """Those of this form of the model."""
         return self.declare(LOG_ALPHA, BETA) + (LOG_DELTA,) * self.asymptotes
 
     @property

@@ -25,6 +25,7 @@ class OpenResponse(OperationFamily, DivideByTotal):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        """Those of this form of the model."""
         if self.componential:
             return self.declare(ALPHA, BETA)
         # One wrong answer may be as likely at every ability, and then only its intercept is finite.

@@ -46,6 +46,7 @@ class OperationFamily(Family):
 
     @property
     def componential(self) -> bool:
+        """Whether a structure table ties the items to operations."""
         return self.structure is not None
 
     @property

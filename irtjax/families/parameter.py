@@ -132,13 +132,16 @@ class Parameter:
 
     @property
     def reported_name(self) -> str:
+        """Its column in tables of results."""
         return self.form.name if self.form else self.name
 
     @property
     def by_option(self) -> bool:
+        """Whether it belongs in the table of options."""
         return self.per in ("category", "distractor")
 
     def size(self, constants: Constants) -> int:
+        """How many values it has in an item."""
         if self.per == "operation" and constants.structure is not None:
             return constants.structure.shape[-1]
         if self.per == "dimension":

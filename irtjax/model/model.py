@@ -106,6 +106,7 @@ class Model(eqx.Module):
         return Grid(theta[:, None], jnp.log(abs(jnp.asarray(jnp.gradient(theta)))))
 
     def categorise(self, codes: Int[ArrayLike, "person item"]) -> Int[Array, "item person"]:
+        """The category that each code counts as under the key."""
         n_items, width = self.categories.shape
         codes = jnp.asarray(codes)
         if codes.ndim != 2 or codes.shape[1] != n_items:

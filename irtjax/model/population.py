@@ -73,13 +73,16 @@ class Population:
 
     @property
     def n_dimensions(self) -> int:
+        """Specific ones included."""
         return int(np.size(self.mean))
 
     @property
     def n_shared(self) -> int:
+        """The dimensions that are not specific to a block of items."""
         return self.n_dimensions - self.n_specific
 
     def pooled(self) -> "Population":
+        """Itself. A mixture of groups gives the one normal that matches it."""
         return self
 
     def factors(self) -> tuple[Array, Array]:
@@ -107,6 +110,7 @@ class Population:
         return jax.nn.log_softmax(grid.log_widths + heights)
 
     def weights(self, grid: Grid | Nested | Paired) -> tuple[Array, Further]:
+        """The log weight of each node, and the terms of covariates and specific dimensions."""
         grid = grid.fine if isinstance(grid, Paired) else grid
         n_nodes, shared = len(grid.log_widths), slice(self.n_shared)
         (t, scaling), inner, shift = self._raw(jnp.asarray(grid.nodes)), None, None

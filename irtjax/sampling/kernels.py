@@ -92,6 +92,7 @@ def accept(key: Array, log_ratio: Array) -> tuple[Array, Array]:
 
 
 def either(condition: Array, if_so: State, otherwise: State) -> State:
+    """One state or the other, under a trace."""
     return jax.tree.map(lambda *pair: jnp.where(condition, *pair), if_so, otherwise)
 
 

@@ -1,4 +1,4 @@
-"""`irtjax.link` and `irtjax.rescale`."""
+"""`irtjax.link`."""
 
 from functools import cached_property
 from typing import Any
