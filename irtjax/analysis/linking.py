@@ -1,5 +1,6 @@
 """The constants of θ_old = A θ_new + B, from items that two calibrations share. On the host."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import jax
@@ -36,8 +37,11 @@ class Linking:
         self._old, self._new, self._theta = old, new, theta
         self._roots, self._free = np.sqrt(weights / weights.sum()), slice(int(unit), None)
         self._width = min(old.items.n_categories, new.items.n_categories)
-        self._credits = (old.items.scores() * old.items.mask())[old.anchors, : self._width]
+        self._credits = old.items.credits()[old.anchors, : self._width]
         self._wanted = self._curves(old, theta)[0]
+        self._differences = lru_cache(16)(
+            self._differences_at
+        )  # solvers come back to the same points
 
     def constants(self, method: str, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A and B, and the same with each anchor left out in turn."""
@@ -73,7 +77,7 @@ class Linking:
 
         def lines(point: np.ndarray) -> np.ndarray:
             """`[anchor, 3, term]`: the differences, and their derivatives in log A and B."""
-            both = self._differences(np.array([np.exp(point[0]), point[1]]))[:, used]
+            both = self._differences(np.exp(point[0]), point[1])[:, used]
             if method == "stocking-lord":
                 both = np.einsum("xikq,ik->xiq", both, self._credits[used])
             return both.reshape(3, used.sum(), -1).swapaxes(0, 1)
@@ -106,7 +110,7 @@ class Linking:
         point[0], others[:, 0] = np.exp(point[0]), np.exp(others[:, 0])
         return point, others
 
-    def _differences(self, link: np.ndarray) -> np.ndarray:
+    def _differences_at(self, *link: float) -> np.ndarray:
         """`[3, anchor, category, node]`, weighted: new less old, and its slopes in log A and B."""
         theta = (self._theta - link[1]) / link[0]
         found, rises = self._curves(self._new, theta)
@@ -114,7 +118,7 @@ class Linking:
 
     def _drift_at(self, link: np.ndarray) -> dict[str, np.ndarray]:
         """A Wald test of the shift and stretch that would bring each anchor's curves together."""
-        gaps, *slopes = np.einsum("xikq,ik->xiq", self._differences(link), self._credits)
+        gaps, *slopes = np.einsum("xikq,ik->xiq", self._differences(*link), self._credits)
         solver = np.stack(slopes, axis=1)[:, self._free]
         own, covariance = (
             (solver @ gaps[..., None])[..., 0],

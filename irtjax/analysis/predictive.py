@@ -15,6 +15,7 @@ from irtjax.model.problem import Problem
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import einsum, matmul, on_host, program
 from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.selection import random_keys
 from irtjax.sampling.driver import Draws
 from irtjax.sampling.target import table_at
 
@@ -66,13 +67,13 @@ class Replicates:
         random: np.random.Generator,
     ) -> None:
         items, self._n_persons = draws.problem.items, codes.shape[1]
-        keys = random.integers(2**32, size=(count, 2), dtype=np.uint32)
+        keys = random_keys(random, count)
         self._arguments = [
             (*pair, np.int32(source)) for pair in zip(draws.spread(count), keys, strict=True)
         ]
         design = Design(
             *(draws.problem, draws.grid(), Chunks.whole(codes, None, items.mask().astype(float))),
-            *(cuts, paired, np.arange((items.scores() * items.mask()).max(axis=1).sum() + 1)),
+            *(cuts, paired, np.arange(items.credits().max(axis=1).sum() + 1)),
             np.zeros((draws.n_nodes, len(cuts) + 1)),
         )
         centre = draws.vectors.mean(axis=(0, 1))
@@ -122,7 +123,7 @@ def _probabilities(table: Table, design: Design) -> Array:
 @program
 def _tally(design: Design, vector: Array, key: Array, source: Array) -> Tally:
     table, items = table_at(design.problem, design.grid, vector), design.problem.items
-    scores = (items.scores() * items.mask()).astype(jnp.float32)
+    scores = items.credits().astype(jnp.float32)
 
     def indicators(values: Array, count: int) -> Array:
         return jax.nn.one_hot(values, count, dtype=jnp.float32, axis=-2)

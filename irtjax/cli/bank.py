@@ -48,7 +48,7 @@ def bank(
     from irtjax.data.export import to_csv
     from irtjax.workflow.banks.loading import is_bank_file
 
-    protect([source, options["key"]], [out] if out else [])
+    protect([source, options["key"]], out)
     if is_bank_file(source) and to_D is None:
         to_D, options["D"] = options["D"], None
     suffix = out.suffix.lower() if out else ""

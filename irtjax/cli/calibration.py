@@ -26,6 +26,8 @@ from irtjax.cli.options import (
 from irtjax.cli.reading import coding_options, key_option, reading_options
 from irtjax.cli.running import protect, working
 
+_BY_ITEM = "Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items."
+
 population_options = together(
     click.option(
         "--reference", metavar="GROUP", help="The group that sets the scale; by default the first."
@@ -99,7 +101,7 @@ estimation_options = together(
 )
 
 
-def calibration_options(about_models: str) -> Callable[[Any], Any]:
+def calibration_options(about_models: str = _BY_ITEM) -> Callable[[Any], Any]:
     return together(
         click.argument("file", type=INPUT),
         listed("--model", "NAME", f"{MODELS} {about_models}"),
@@ -159,7 +161,7 @@ class Calibration:
             *settings["start"],
         ]
         if settings["checkpoint"]:
-            protect(self.inputs, [Path(settings["checkpoint"])])
+            protect(self.inputs, Path(settings["checkpoint"]))
         # A typo need not wait for the data.
         in_form([name.rsplit("=")[-1] for name in self.names], {})
         self._reading: dict[str, Any] = options | {"recode": pairs(options["recode"], "recode=")}

@@ -56,7 +56,7 @@ def dif(file: Path, as_csv: bool, out: Path | None, **options: Any) -> None:
     from irtjax.data.export import to_csv
     from irtjax.workflow.display import printable
 
-    protect([file, options["key"]], [out] if out else [])
+    protect([file, options["key"]], out)
     options["recode"] = pairs(options["recode"], "recode=")
     table = irtjax.dif(file, **options | {"priors": parse_priors(options["priors"])})
     sign = "An odds ratio over 1" if "smd" in table else "A negative gap"

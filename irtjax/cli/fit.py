@@ -40,7 +40,7 @@ _OUTPUTS = (
     irtjax fit exam.csv --key key.csv --model rasch --group school --json
     """,
 )
-@calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
+@calibration_options()
 @folder_option
 @click.option("--se/--no-se", default=True, help="Whether to compute standard errors.")
 @click.option(
@@ -63,7 +63,7 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
     if count and out is None:
         raise InputError("--plausible-values go to a file, so they need out=.")
     calibration = Calibration(options)
-    protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
+    protect(calibration.inputs, out, _OUTPUTS)
     result = calibration.fit_once(se)
     if as_json:
         click.echo(json.dumps(_summary(result), indent=2))

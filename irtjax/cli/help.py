@@ -77,7 +77,7 @@ class Command(click.Command):
         self.format_help_text(ctx, formatter)
         with formatter.section("Examples"):  # unwrapped, so that they can be copied
             for line in (self.epilog or "").strip().splitlines():
-                formatter.write(f"  {line.strip().removeprefix('Example: ')}\n")
+                formatter.write(f"  {line.strip()}\n")
         sections, is_long = self._sections(ctx), len(self.params) > _LONGEST
         listed = [x for x in sections if x in _RARE and is_long and not ctx.meta.get("help_all")]
         for title in (each for each in sections if each not in listed):

@@ -40,7 +40,7 @@ def link(old: Path, new: Path, out: Path | None, as_csv: bool, **options: Any) -
     from irtjax.workflow.exchange.parameters import by_way_of_a_bank
     from irtjax.workflow.exchange.writing import with_context
 
-    protect([old, new], [out / name for name in _OUTPUTS] if out else [])
+    protect([old, new], out, _OUTPUTS)
     found = irtjax.link(old, new, **options)
     tell(found, err=as_csv)
     if as_csv:

@@ -28,7 +28,7 @@ def predict(model: Path, structure: Path, key: str | None, out: Path | None, as_
     With --out it writes items.csv, the option curves in curves.csv, and model.json, a bank that
     irtjax score takes.
     """
-    protect([model, structure, key], [out / name for name in _OUTPUTS] if out else [])
+    protect([model, structure, key], out, _OUTPUTS)
     bank = irtjax.predict(irtjax.load(model), structure, key=key)
     show(bank.items.drop(columns=["model", "n"]), as_csv)
     if out is not None:

@@ -17,7 +17,7 @@ from irtjax.cli.running import NOT_CONVERGED, command, show, working
     irtjax profile exam.csv beta --key key.csv --model distractor --item Q3 --option B
     """,
 )
-@calibration_options("Add ITEM=NAME for items that differ.")
+@calibration_options()
 @click.argument("parameter")
 @click.option("--item", help="The parameter's item, unless all items share it.")
 @click.option("--option", help="Its option, if it has one for each.")

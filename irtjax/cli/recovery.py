@@ -56,7 +56,8 @@ def recovery(sources: tuple[Path, ...], out: Path | None, as_csv: bool, **option
     """
     protect(
         [*sources, options["key"], options["structure"]],
-        [out / name for name in _OUTPUTS] if out else [],
+        out,
+        _OUTPUTS,
     )
     models = in_form(options.pop("model") or [], take_form(options))
     if sources and len(models) > 1:

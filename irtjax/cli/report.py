@@ -19,7 +19,7 @@ from irtjax.cli.running import NOT_CONVERGED, command, protect, working
     irtjax report essays.csv --model pcm --scale 500,100
     """,
 )
-@calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
+@calibration_options()
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -46,7 +46,7 @@ def report(out: Path, title: str | None, scores: str | None, **options: Any) -> 
     settings = {name: x for name, x in options.items() if source(name) != ParameterSource.DEFAULT}
     scale = as_numbers(options.pop("scale"), "scale=")
     calibration = Calibration(options)
-    protect(calibration.inputs, [out])
+    protect(calibration.inputs, out)
     fit = calibration.fit_once()
     shown = scores != "none" and (scores or True)
     with working("Writing the report"):

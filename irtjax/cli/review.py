@@ -28,7 +28,7 @@ _OUTPUTS = (
     short_help="Print item statistics, item fit and reliability.",
     epilog="irtjax review exam.csv --key key.csv --model rasch --out review",
 )
-@calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
+@calibration_options()
 @folder_option
 @command
 def review(out: Path | None, **options: Any) -> None:
@@ -37,7 +37,7 @@ def review(out: Path | None, **options: Any) -> None:
     With --out it writes those tables, and person fit, thresholds and the score table.
     """
     calibration = Calibration(options)
-    protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
+    protect(calibration.inputs, out, _OUTPUTS)
     fit = calibration.fit_once()
     with working("Item and model fit"):
         classical, by_item = irtjax.item_analysis(fit), irtjax.item_fit(fit)

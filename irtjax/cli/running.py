@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from pathlib import Path
@@ -92,18 +92,18 @@ def working(text: str) -> AbstractContextManager[Any]:
     )
 
 
-def protect(inputs: Iterable[Any], outputs: Iterable[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or that is also read."""
+def protect(inputs: Iterable[Any], out: Path | None, names: Sequence[str] = ()) -> None:
+    """Refuse, before any work, a file, or those `names` in a folder, if unwritable or also read."""
     from irtjax.data.atomic import is_stream
 
     existing = [
         each for each in inputs if isinstance(each, str | Path) and os.access(each, os.F_OK)
     ]
-    folder = click.get_current_context().params.get("out")
+    outputs = [] if out is None else [out / name for name in names] or [out]
     for output in (each for each in outputs if not is_stream(each)):
         if output.exists() and any(output.samefile(each) for each in existing):
             raise InputError(f"The output {output} would overwrite an input. Choose another out=.")
-        if obstacle := _obstacle(output, makes_folder=output.parent == folder):
+        if obstacle := _obstacle(output, makes_folder=bool(names)):
             raise InputError(f"Cannot write {output}: {obstacle}")
 
 

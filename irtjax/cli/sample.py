@@ -26,7 +26,7 @@ _OUTPUTS = ("summary.csv", "draws.csv", "scores.csv", *(f"check_{name}.csv" for 
     short_help="Draw from the posterior, and run predictive checks.",
     epilog="irtjax sample exam.csv --key key.csv --model 3pl --out posterior",
 )
-@calibration_options("Add ITEM=NAME for items that differ. By default, 2pl for right/wrong items.")
+@calibration_options()
 @click.option("--draws", default=1000, show_default=True, help="How many to keep from each chain.")
 @click.option("--chains", default=4, show_default=True, help="How many run in parallel.")
 @click.option("--kernel", type=_KERNELS, default="auto", help="By default, hmc.")
@@ -58,7 +58,7 @@ def sample(out: Path | None, as_csv: bool, check: bool, **options: Any) -> None:
     sampling["thin"] = "auto" if (thin := options.pop("thin")) is None else thin
     checking = {name: options.pop(name) for name in ("replicates", "groups", "pairs", "abilities")}
     progress, calibration = options["progress"], Calibration(options)
-    protect(calibration.inputs, [out / name for name in _OUTPUTS] if out else [])
+    protect(calibration.inputs, out, _OUTPUTS)
     posterior = irtjax.sample(
         calibration.fit(calibration.model(), se=False), **sampling, progress=progress
     )

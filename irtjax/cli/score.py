@@ -54,7 +54,7 @@ def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
     from irtjax.data.export import to_csv
     from irtjax.workflow.banks.loading import is_bank_file
 
-    protect([source, file, options["key"]], [out] if out else [])
+    protect([source, file, options["key"]], out)
     count, seed, ranks = (options.pop(name) for name in ("plausible_values", "seed", "ranks"))
     settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}
     with working("Scoring"):

@@ -30,7 +30,7 @@ def simulate(source: Path, n: int, seed: int | None, out: Path | None, **options
     """Simulate responses from SOURCE, a saved bank or a table of parameters, and print CSV."""
     from irtjax.data.export import to_csv
 
-    protect([source, options["key"], options["structure"]], [out] if out else [])
+    protect([source, options["key"], options["structure"]], out)
     names, form, told = options["model"] or [], take_form(options), take_told(options, source)
     if form:
         told["model"] = in_form(names, form)[0]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -93,6 +93,11 @@ def positions(wanted: Iterable[Any], names: Iterable[Name], option: str) -> list
     if absent:
         raise InputError(f"{option} names items that are not in the data: {listing(absent)}.")
     return [index[name] for name in found]
+
+
+def marked(wanted: Any, names: Sequence[Name], option: str) -> np.ndarray:
+    """For each of `names`, whether it is the one or among the several that are wanted."""
+    return np.isin(np.arange(len(names)), positions(as_list(wanted), names, option))
 
 
 def by_position(values: Mapping[Any, Any], names: Iterable[Name], option: str) -> dict[int, Any]:

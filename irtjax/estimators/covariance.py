@@ -10,7 +10,8 @@ from irtjax.estimators.driver import Solution
 from irtjax.estimators.information import information_and_meat
 from irtjax.estimators.m_step import linearise
 from irtjax.estimators.sandwich import Units
-from irtjax.model.likelihood import Expected, tabulate
+from irtjax.estimators.slope import table_at
+from irtjax.model.likelihood import Expected
 from irtjax.model.observed import complete_blocks, missing_by_item
 from irtjax.model.parameter_map import ParameterMap, settle
 from irtjax.model.problem import Problem
@@ -21,7 +22,6 @@ from irtjax.numerics.quadrature import Grid, Paired
 
 DENSE_LIMIT = 2000  # parameters
 _MOST_PRODUCTS = 1e11
-_model_at = program(Problem.model_at)
 _MOST_INFLATION = 1e5  # of a variance by the other parameters, before it counts as unbounded
 
 
@@ -52,7 +52,7 @@ def covariance(solution: Solution, units: Units | None = None) -> Covariance:
     if isinstance(grid := solution.grid, Paired):
         # Curvature needs the items at more abilities than the gradient does.
         grid = Paired.of(grid.fine, 2 * len(grid.nodes))
-        table = tabulate(*_model_at(problem, vector), grid)
+        table = table_at(problem, grid, vector)
         solution = solution._replace(grid=grid, expected=solution.data.expect(table, np.float64(0)))
     if fits_densely(problem) and not _too_sparse(solution):
         rest = solution.grid, solution.data, solution.expected, units

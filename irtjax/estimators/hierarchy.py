@@ -19,7 +19,7 @@ from irtjax.model.problem import Problem
 from irtjax.numerics.arrow import invert
 from irtjax.numerics.priors import Normal
 from irtjax.numerics.programs import program
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, finest
 
 _FEWEST_ITEMS, _RESPONSES_PER_PARAMETER = 60, 100
 _MOST_ROUNDS, _PASSES, _SETTLED = 20, 3, 0.005
@@ -68,7 +68,7 @@ def learn_priors(run: Run) -> None:
         old: Any = problem.priors.densities
         values = problem.map.split(vector).own
         variances = np.asarray(_variances(problem, vector, grid, expected))
-        theta, mass = getattr(grid, "fine", grid).nodes[:, 0], np.asarray(expected.node_counts)
+        theta, mass = finest(grid).nodes[:, 0], np.asarray(expected.node_counts)
         mean = np.average(theta, weights=mass)
         sd = 1.0 if items.sets_unit else np.average((theta - mean) ** 2, weights=mass) ** 0.5
         # The same items, on the scale where these persons have mean 0 and SD 1.

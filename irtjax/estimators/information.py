@@ -10,6 +10,7 @@ from irtjax.estimators.slope import Point
 from irtjax.model.likelihood import Expected
 from irtjax.model.observed import assemble, missing_information
 from irtjax.model.problem import Problem
+from irtjax.numerics.spectra import matrix_power
 
 _WEAK, _MOST_WEAK = 0.2, 40  # the share of the complete information that is observed
 _NUDGE = 1e-5  # in its standard errors
@@ -48,19 +49,14 @@ def information_and_meat(
 
 def _correction(information: np.ndarray, missing: np.ndarray, gradient: Any) -> Any:
     """Where nearly all is missing, the draws' error matters. Such directions get a pass each."""
-    complete = information + _power(missing, 1)
-    root = _power(complete, -0.5)
+    complete = information + matrix_power(missing, 1, reflect=False)
+    root = matrix_power(complete, -0.5, reflect=False)
     shares, directions = np.linalg.eigh(root @ information @ root)
     weak = directions[:, shares < _WEAK][:, :_MOST_WEAK]
     if not weak.size:
         return 0.0
-    moves, duals, here = root @ weak, _power(complete, 0.5) @ weak, gradient(0)
+    moves, duals, here = root @ weak, matrix_power(complete, 0.5, reflect=False) @ weak, gradient(0)
     exact = np.column_stack([(here - gradient(_NUDGE * move)) / _NUDGE for move in moves.T])
     errors = exact - information @ moves
     half = (errors - duals @ (moves.T @ errors) / 2) @ duals.T
     return half + half.T
-
-
-def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors * values.clip(1e-12 * abs(values).max() + 1e-300) ** exponent @ vectors.T

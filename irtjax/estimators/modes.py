@@ -20,7 +20,7 @@ from irtjax.model.likelihood import joint_terms, normalise, tabulate
 from irtjax.model.problem import Problem
 from irtjax.model.shards import Shards
 from irtjax.numerics.programs import einsum, program
-from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.quadrature import Grid, finest
 
 _NEAR = 2e-3  # a decrement that tells modes apart
 _MOST_PASSES = 80
@@ -62,9 +62,7 @@ def highest_mode(run: Run, first: np.ndarray, n_starts: int, report: Report) -> 
         if not isinstance(run.data, Shards):
             continue
         other = old if better else found
-        gains = run.data.total(
-            partial(_gains, problem, best, other, getattr(run.nodes.grid, "fine", run.nodes.grid))
-        )
+        gains = run.data.total(partial(_gains, problem, best, other, finest(run.nodes.grid)))
         gains = np.add(gains, _log_priors(problem, other)) - np.asarray(_log_priors(problem, best))
         if (wanted := gains > 10 * _NEAR).any():
             quiet *= not improves(np.where(own_slots(wanted), other, best))[0]

@@ -20,14 +20,14 @@ class Point(NamedTuple):
 
     @classmethod
     def at(cls, problem: Problem, grid: Any, data: Any, vector: np.ndarray) -> "Point":
-        table = _table(problem, grid, vector)
+        table = table_at(problem, grid, vector)
         expected = data.expect(table, np.float64(0))
         height, gradient = _slope(problem, grid, vector, expected)
         return cls(vector, float(height), np.asarray(gradient), table, expected)
 
 
 @program
-def _table(problem: Problem, grid: Any, vector: Array) -> Table:
+def table_at(problem: Problem, grid: Any, vector: Array) -> Table:
     return tabulate(*problem.model_at(vector), grid)
 
 

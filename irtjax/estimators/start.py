@@ -14,6 +14,7 @@ from irtjax.model.items import Block
 from irtjax.model.problem import Problem
 from irtjax.numerics.processes import gather
 from irtjax.numerics.programs import einsum
+from irtjax.numerics.selection import spread_rows
 
 SAMPLE_SIZE, _FEWEST_SEEN = 1024, 16
 
@@ -22,9 +23,7 @@ def sample_of(codes: Any, weights: np.ndarray | None) -> tuple[np.ndarray, np.nd
     """On the host, persons from all through the data, padded so that one compilation serves all."""
     n_persons, room = codes.shape[1], SAMPLE_SIZE if len(codes) <= 1000 else SAMPLE_SIZE // 4
     size = min(n_persons, room)
-    # Steps of the golden ratio cannot fall in with a rotation of booklets.
-    rows = (np.arange(size) * 0.6180339887498949 % 1 * n_persons).astype(int)
-    rows = np.sort(rows) if n_persons > size else slice(None)
+    rows = spread_rows(size, n_persons) if n_persons > size else slice(None)
     sample, counts = np.full((len(codes), room), MISSING, np.int8), np.zeros(room)
     sample[:, :size], counts[:size] = codes[:, rows], 1 if weights is None else weights[rows]
     return sample, counts

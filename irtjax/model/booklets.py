@@ -7,6 +7,7 @@ import numpy as np
 from irtjax.model.chunks import MISSING
 from irtjax.model.collapse import gap_bits
 from irtjax.model.stores import Codes, by_blocks
+from irtjax.numerics.selection import spread_rows
 
 _FEWEST_CELLS = 2**19  # below which another compilation costs more than the gaps
 _SAMPLE, _MOST_BOOKLETS = 2048, 64
@@ -25,8 +26,7 @@ class Booklets(NamedTuple):
         n_items, n_persons = codes.shape
         if codes.size < _FEWEST_CELLS or n_persons < 2 * _SAMPLE:
             return None
-        rows = (np.arange(_SAMPLE) * 0.6180339887498949 % 1 * n_persons).astype(int)
-        seen = codes[:, np.sort(rows)].T != MISSING
+        seen = codes[:, spread_rows(_SAMPLE, n_persons)].T != MISSING
         if seen.mean() > _WORTHWHILE:
             return None
         sets = np.array([*sorted(_clusters(seen), key=np.sum), np.ones(n_items, bool)])

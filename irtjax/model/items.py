@@ -184,6 +184,10 @@ class Items:
     def scores(self) -> np.ndarray:
         return self.gather(lambda block: block.constants.scores, self.n_categories)
 
+    def credits(self) -> np.ndarray:
+        """`scores`, with 0 for the categories that are not in use."""
+        return self.scores() * self.mask()
+
     def dimensions(self) -> np.ndarray:
         """`[item, place]`: the dimensions that each loads on, padded with -1."""
         width = self.blocks[0].constants.dimensions.shape[1]

@@ -22,6 +22,7 @@ from irtjax.model.stores import Codes, Sparse
 from irtjax.model.strata import Strata, Stratum
 from irtjax.numerics.arrow import invert
 from irtjax.numerics.programs import matmul, program
+from irtjax.numerics.selection import random_keys
 
 _DRAWS_AT_ONCE, _MODE_STEPS = 10, 40
 
@@ -93,8 +94,7 @@ class Persons(NamedTuple):
         def of_shard(chunks: Chunks, stratum: Stratum, key: np.ndarray) -> Array:
             return _draws(self.data.table_of(self.table, stratum), chunks, key)
 
-        shape = -(-count // _DRAWS_AT_ONCE), len(self.data.strata), 2
-        rounds = random.integers(2**32, size=shape, dtype=np.uint32)
+        rounds = random_keys(random, -(-count // _DRAWS_AT_ONCE), len(self.data.strata))
         return np.concatenate([self.data.map(of_shard, keys) for keys in rounds], axis=1)[:, :count]
 
     def _map(self, function: Any, *rest: Any) -> Any:

@@ -12,7 +12,7 @@ from irtjax.model import shapes
 from irtjax.numerics.arrow import factorise
 from irtjax.numerics.programs import matmul
 from irtjax.numerics.pytrees import pytree
-from irtjax.numerics.quadrature import Grid, Nested, Paired
+from irtjax.numerics.quadrature import Grid, Nested, Paired, finest
 
 
 class Shift(NamedTuple):
@@ -111,7 +111,7 @@ class Population:
 
     def weights(self, grid: Grid | Nested | Paired) -> tuple[Array, Further]:
         """The log weight of each node, and the terms of covariates and specific dimensions."""
-        grid = grid.fine if isinstance(grid, Paired) else grid
+        grid = finest(grid)
         n_nodes, shared = len(grid.log_widths), slice(self.n_shared)
         (t, scaling), inner, shift = self._raw(jnp.asarray(grid.nodes)), None, None
         if isinstance(grid, Nested):

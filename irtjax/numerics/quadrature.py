@@ -1,6 +1,6 @@
 """Rules for integrating over ability. They are built on the host, in NumPy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -100,3 +100,8 @@ class Paired(NamedTuple):
         weights = (np.where(others, tops, 1) / np.where(others, bottoms, 1)).prod(axis=2)
         np.put_along_axis(spread, window, weights, axis=1)
         return cls(coarse.nodes, coarse.log_widths, fine, spread)
+
+
+def finest(grid: Any) -> Any:
+    """The grid on which posteriors lie."""
+    return grid.fine if isinstance(grid, Paired) else grid

@@ -107,7 +107,7 @@ def _weak(review: Review) -> Found:
     if review.classical is None or not review.is_single:
         return
     items = review.classical.items.sort_values("item_rest", kind="stable")
-    r, usual = items["item_rest"], items["item_rest"].median()
+    r, usual = items["item_rest"], items["item_rest"].dropna().median()
     weak = (r < min(_WEAK, usual / 2)) & significant(
         normal_p((usual - r) * np.sqrt(items["n"])) / 2
     )

@@ -24,7 +24,9 @@ from irtjax.reports.review import Review
 from irtjax.workflow.banks.bank import Bank
 from irtjax.workflow.banks.loading import as_loaded, is_bank_file
 from irtjax.workflow.calibration.fitting import fit
-from irtjax.workflow.calibration.summary import screen, title_of
+from irtjax.workflow.calibration.summary import title_of
+from irtjax.workflow.display import Text, as_text
+from irtjax.workflow.persons.scoring import method_name
 
 _MOST_ROWS, _MOST_CSV_BYTES, _MOST_SAID = 2000, 7_000_000, 8
 
@@ -56,7 +58,7 @@ class Report:
                 said = text if item is None else f"{item}: {text}"
                 lines += textwrap.wrap(said, 96, initial_indent="  ", subsequent_indent="    ")
             lines += [f"  and {len(rows) - _MOST_SAID:,} more"] * (len(rows) > _MOST_SAID)
-        return screen(lines[1:] or ["Nothing needs attention."], [])
+        return as_text([Text(lines[1:] or ["Nothing needs attention."])])
 
     def _repr_html_(self) -> str:
         return f'<iframe srcdoc="{escape(self.html)}" width="100%" height="640"></iframe>'
@@ -113,7 +115,7 @@ def build(
 ) -> Report:
     """`settings` are only shown."""
     usual = "eap" if bank.record.method == "mml" else "wle"
-    name = scores.lower().replace("_", "-") if isinstance(scores, str) else usual
+    name = method_name(scores) if isinstance(scores, str) else usual
     review = Review(bank, data, scoring | {"method": name})
     found, statistics = findings(review), bank.record.statistics
     shown = list(panels.panels(review, found))

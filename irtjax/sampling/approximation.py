@@ -13,6 +13,7 @@ from irtjax.model.observed import observed_information
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import matvec
 from irtjax.numerics.pytrees import pytree
+from irtjax.numerics.spectra import matrix_power
 
 _MOST_DIRECTIONS = 96  # besides one for each shared parameter
 _FLATTEST = 0.02  # the least curvature that is believed, beside that of a parameter alone
@@ -86,11 +87,11 @@ class Approximation:
             rows = self.by_block(rows - rows.mean(axis=0)).transpose(1, 2, 0)
             return rows @ rows.swapaxes(1, 2) + _PSEUDO_DRAWS * np.eye(rows.shape[1])
 
-        root, inverse_root = (_power(scatter(gradients), p) for p in (0.5, -0.5))
-        covariance = inverse_root @ _power(root @ scatter(z) @ root, 0.5) @ inverse_root
+        root, inverse_root = (matrix_power(scatter(gradients), p) for p in (0.5, -0.5))
+        covariance = inverse_root @ matrix_power(root @ scatter(z) @ root, 0.5) @ inverse_root
         pull = (covariance * self.by_block(gradients.mean(axis=0))[:, None]).sum(axis=-1)
         mean = self.vector(z.mean(axis=0) + pull[self.places < self.size].clip(-1, 1))
-        return replace(self, mean=mean, blocks=self.blocks @ _power(covariance, 0.5))
+        return replace(self, mean=mean, blocks=self.blocks @ matrix_power(covariance, 0.5))
 
 
 def _by_matrix(problem: Problem, solution: Solution, places: np.ndarray) -> tuple:
@@ -101,7 +102,7 @@ def _by_matrix(problem: Problem, solution: Solution, places: np.ndarray) -> tupl
     size = len(information)
     used = places < size
     own = np.pad(information, (0, 1))[places[..., None], places[:, None]]
-    blocks = _power(own + np.eye(used.shape[1]) * ~used[..., None], -0.5)
+    blocks = matrix_power(own + np.eye(used.shape[1]) * ~used[..., None], -0.5)
     scaling = np.zeros((size + 1, size + 1))
     scaling[places[..., None], places[:, None]] = blocks
     scaling = scaling[:size, :size]
@@ -115,10 +116,10 @@ def _by_arrow(problem: Problem, solution: Solution, places: np.ndarray) -> tuple
     n_border, width = len(problem.border(solution.vector)), places.shape[1]
     used = places < np.sum(problem.map.free)
     border = np.eye(len(corner))[:n_border]
-    factor = np.vstack([-loadings.reshape(-1, len(corner)), border]) @ _power(corner, 0.5)
+    factor = np.vstack([-loadings.reshape(-1, len(corner)), border]) @ matrix_power(corner, 0.5)
     # A little variance of its own keeps the border's blocks invertible.
     variances = _in_blocks(0.01 * np.diag(corner)[:n_border], width) + ~used[len(own) :]
-    blocks = _power(np.concatenate([own, variances[..., None] * np.eye(width)]), 0.5)
+    blocks = matrix_power(np.concatenate([own, variances[..., None] * np.eye(width)]), 0.5)
     scaled = np.linalg.solve(blocks, np.moveaxis(_in_blocks(factor.T, width), 0, -1))[used]
     directions, lengths, _ = np.linalg.svd(scaled, full_matrices=False)
     return blocks, directions, 1 + lengths**2
@@ -127,10 +128,3 @@ def _by_arrow(problem: Problem, solution: Solution, places: np.ndarray) -> tuple
 def _in_blocks(flat: np.ndarray, width: int) -> np.ndarray:
     padding = [(0, 0)] * (flat.ndim - 1) + [(0, -flat.shape[-1] % width)]
     return np.pad(flat, padding).reshape(*flat.shape[:-1], -1, width)
-
-
-def _power(matrices: np.ndarray, power: float) -> np.ndarray:
-    """Of symmetric matrices, with their eigenvalues made positive."""
-    values, vectors = np.linalg.eigh(matrices)
-    values = np.maximum(abs(values), 1e-12 * abs(values).max(axis=-1, keepdims=True))
-    return (vectors * values[..., None, :] ** power) @ vectors.swapaxes(-1, -2)

@@ -13,6 +13,7 @@ from jaxtyping import Array
 from irtjax.numerics.cores import across_cores, workers
 from irtjax.numerics.programs import on_host, program
 from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.selection import random_keys
 from irtjax.sampling.approximation import Approximation
 from irtjax.sampling.kernels import State, init
 from irtjax.sampling.samplers import Sampler, Tuning, standardised
@@ -65,7 +66,7 @@ class Chains:
         return self._across(_evaluate, z, self.target.grid if grid is None else grid)
 
     def advance(self, tuning: Tuning, n_draws: int, thin: int = 1) -> Batch:
-        keys = self._random.integers(2**32, size=(self.count + 1, 2), dtype=np.uint32)
+        keys = random_keys(self._random, self.count + 1)
         tuning = Tuning(*np.array(tuning, float))
         common = keys[-1], tuning, np.int32(n_draws), np.int32(thin)
         self.state, kept, *totals = self._across(_advance, (self.state, keys[:-1]), *common)

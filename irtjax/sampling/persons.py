@@ -18,6 +18,7 @@ from irtjax.model.problem import Problem
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
 from irtjax.numerics.quadrature import Grid
+from irtjax.numerics.selection import random_keys
 from irtjax.sampling.driver import Draws
 from irtjax.sampling.target import abilities_at, table_at
 
@@ -63,7 +64,7 @@ def _by_draw(
     # The totals only set the layout here.
     data = on_host(Chunks.whole)(codes, None, draws.problem.items.mask().astype(float))
     shared = on_host(jax.device_put)((draws.problem, draws.grid(fineness), data))
-    keys = (random or np.random.default_rng(0)).integers(2**32, size=(count, 2), dtype=np.uint32)
+    keys = random_keys(random or np.random.default_rng(0), count)
     arguments = zip(draws.spread(count), keys, strict=True)
     for found in for_each(lambda each: function(*shared, *each), arguments):
         yield jax.tree.map(lambda padded: padded[: codes.shape[1]], found)

@@ -95,7 +95,7 @@ def check(
         raise InputError("statistic= must be a function of the codes and the model.")
     data, items, names = fit.observations(), fit.record.items, pd.Index(fit.record.codebook.names)
     codes, paired = expanded(data.codes, data.weights), _paired(names, pairs)
-    cuts, ranges = _score_groups(codes, items.scores() * items.mask(), groups)
+    cuts, ranges = _score_groups(codes, items.credits(), groups)
     most = _MOST_KEPT // (data.totals.size * len(ranges))
     if whole_number(count, "replicates=", 20) > most:
         raise InputError(f"replicates= can be at most {most:,} for this test and these groups=.")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.errors import ConvergenceWarning, InputError, whole_number
+from irtjax.errors import ConvergenceWarning, whole_number
 from irtjax.model.chunks import MISSING, expanded
 from irtjax.model.stores import dense
+from irtjax.numerics.intervals import half_width
 from irtjax.sampling import persons
 from irtjax.sampling.driver import Draws, Plan
 from irtjax.workflow.arguments import generator
@@ -53,8 +54,7 @@ class Posterior(Displayed):
         """For each parameter that varies: `mean`, `sd`, `median`, the central interval from
         `lower` to `upper`, and the rank-normalised `rhat`, `ess_bulk` and `ess_tail`.
         """
-        if not (isinstance(level, float) and 0 < level < 1):
-            raise InputError(f"level= must lie between 0 and 1, not {level!r}.")
+        half_width(level)
         self._warn_unless_converged()
         values, tail = self._reported.varying(), (1 - level) / 2
         median, lower, upper = np.quantile(values, [0.5, tail, 1 - tail], axis=(0, 1))

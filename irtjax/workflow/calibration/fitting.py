@@ -18,11 +18,11 @@ from irtjax.model.spaces import MOST_NODES
 from irtjax.numerics.programs import on_host
 from irtjax.workflow.banks.record import METHODS
 from irtjax.workflow.calibration.checkpoints import Checkpoint
-from irtjax.workflow.calibration.exploratory import rotated, rotation_name
 from irtjax.workflow.calibration.notes import refuse_unlinked_groups, shortfall
 from irtjax.workflow.calibration.rasch_fitting import fit_by_scores
 from irtjax.workflow.calibration.recording import record_of
 from irtjax.workflow.calibration.result import Fit, Origin
+from irtjax.workflow.calibration.rotation import rotated, rotation_name
 from irtjax.workflow.progress import ProgressBar
 from irtjax.workflow.specification.dimensions import Dimensions
 from irtjax.workflow.specification.extension import Wanted

@@ -105,7 +105,7 @@ def _folded(solution: Solution) -> Iterator[str]:
     """Curves that may fall can model a second ability, by giving some able people a low θ."""
     items = solution.items
     population, table = along_one_line(solution)
-    credit = items.scores() * items.mask()
+    credit = items.credits()
     z = (table.theta - population.mean) / np.sqrt(population.variance)
     expected = np.einsum("ik,ikq->q", credit, np.exp(table.log_prob))[abs(z) < 2.5]
     if (np.maximum.accumulate(expected) - expected).max() > 0.1 * np.ptp(expected):
@@ -137,11 +137,16 @@ def unlinked_sets(setup: Setup) -> list[np.ndarray]:
     return sets if len(sets) < 2 else linked_sets(setup.data.codes, wanted, 20)
 
 
+def unanchored_sets(setup: Setup) -> list[np.ndarray]:
+    """The unlinked sets, if there are several and one of them has no fixed item."""
+    sets, moving = unlinked_sets(setup), setup.problem.map.moving().any(axis=1)
+    return sets if len(sets) > 1 and any(moving[each].all() for each in sets) else []
+
+
 def refuse_unlinked_groups(setup: Setup) -> None:
     if setup.extension is None or len(setup.extension.grouping.names) < 2:
         return
-    moving = setup.problem.map.moving().any(axis=1)
-    if len(sets := unlinked_sets(setup)) > 1 and any(moving[each].all() for each in sets):
+    if sets := unanchored_sets(setup):
         raise InputError(
             f"No person links these sets of items: {sets_in_words(sets, setup.responses)}, so the "
             "groups cannot be put on one scale. Fit each set with items=, anchor each with fixed=, "

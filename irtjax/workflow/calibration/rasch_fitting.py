@@ -18,7 +18,7 @@ from irtjax.model.problem import Problem
 from irtjax.model.score_cells import ScoreCells
 from irtjax.model.stores import dense
 from irtjax.workflow.banks.record import Record
-from irtjax.workflow.calibration.notes import sets_in_words, unlinked_sets
+from irtjax.workflow.calibration.notes import sets_in_words, unanchored_sets
 from irtjax.workflow.specification.setup import Setup
 
 
@@ -107,8 +107,7 @@ def _log_odds(setup: Setup, method: str) -> LogOdds:
     if (log_odds := LogOdds.of(problem, setup.given)) is None:
         names = listing(dict.fromkeys(block.family.title for block in problem.items.blocks))
         raise InputError(f"method='{method}' needs model='rasch', 'pcm' or 'rsm', not {names}.")
-    moving = problem.map.moving().any(axis=1)
-    if len(sets := unlinked_sets(setup)) > 1 and any(moving[each].all() for each in sets):
+    if sets := unanchored_sets(setup):
         raise InputError(
             f"No person links these sets of items: {sets_in_words(sets, setup.responses)}, so "
             f"method='{method}' cannot put them on one scale. Fit each with items=, anchor each "

@@ -9,6 +9,7 @@ from irtjax.estimators.driver import Solution
 from irtjax.model.stores import n_answered
 from irtjax.numerics import processes
 from irtjax.numerics.cores import device_name
+from irtjax.numerics.quadrature import finest
 from irtjax.workflow.banks.groups import Groups, Variants
 from irtjax.workflow.banks.record import LinearEffects, Record, Statistics
 from irtjax.workflow.calibration.notes import data_notes, model_notes
@@ -46,7 +47,7 @@ def record_of(
         n_persons=n_persons,
         n_missing=data.n_missing,
         n_passes=solution.n_passes,
-        n_nodes=len(getattr(solution.grid, "fine", solution.grid).nodes),
+        n_nodes=len(finest(solution.grid).nodes),
         integration_error=float(solution.integration_error),
         notes=tuple(notes),
         device=device_name(),

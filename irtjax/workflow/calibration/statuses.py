@@ -80,7 +80,7 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
     by_data = (products @ weights < -3 * np.sqrt(products**2 @ weights))[sources]
 
     mass, theta = np.exp(table.log_weights), np.asarray(table.theta)
-    expected = (np.exp(table.log_prob) * (items.scores() * items.mask())[..., None]).sum(axis=1)
+    expected = (np.exp(table.log_prob) * items.credits()[..., None]).sum(axis=1)
     by_model = expected @ (mass * (theta - mass @ theta)) < -1e-9
 
     # Where many are reversed, the sum of the others says nothing, and a free slope shows it.

@@ -1,14 +1,14 @@
 """A fit on one screen."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pandas as pd
 
 from irtjax.errors import listing
 from irtjax.workflow.banks.bank import Bank
 from irtjax.workflow.banks.record import METHODS, Statistics
-from irtjax.workflow.display import Facts, Notes, Part, Table, Text, as_text
+from irtjax.workflow.display import Facts, Notes, Part, Table
 
 _MOST_ROWS = 10
 
@@ -61,10 +61,6 @@ def summary_parts(bank: Bank, statistics: Statistics, aic: float, bic: float) ->
 def flags_of(items: pd.DataFrame) -> dict[str, str]:
     flagged = items.loc[items["status"] != "ok", "status"].items()
     return {f"{x[0]} in {x[1]}" if isinstance(x, tuple) else str(x): text for x, text in flagged}
-
-
-def screen(lines: list[str], notes: Sequence[str]) -> str:
-    return as_text([Text(lines), Notes(notes)])
 
 
 def title_of(bank: Bank) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from irtjax.data.labels import as_list, positions
+from irtjax.data.labels import marked
 from irtjax.data.read import read
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing, unknown
@@ -90,9 +90,7 @@ def dif(
         )
     chosen = np.ones(len(data.items), bool)
     if anchors is not None:
-        chosen = np.isin(
-            np.arange(len(chosen)), positions(as_list(anchors), data.items, "anchors=")
-        )
+        chosen = marked(anchors, data.items, "anchors=")
     if not (chosen & study.usable).any() or study.usable.sum() < 2:
         raise InputError(
             "dif needs two items with different responses, and one among the anchors=."

@@ -88,7 +88,7 @@ class ModelStudy:
                 found[:, item] = statistic, df, *gaps[:, gaps[1].argmax()]
         statistic, df, gap, rmsd = found
         p, items = chi_square_p(statistic, np.nan_to_num(df)), self._split.problem.items
-        ranges = (items.scores() * items.mask()).max(axis=1)[: len(anchors)]
+        ranges = items.credits().max(axis=1)[: len(anchors)]
         columns = {
             "chi2": statistic,
             "df": np.nan_to_num(df).astype(int),

@@ -85,7 +85,7 @@ class Curves:
         self.observed = None
         if observed and (data is not None or bank.data is not None):
             self.observed = Observed(bank, bank.responses(data))
-        self.credits = self.record.items.scores() * self.record.items.mask()
+        self.credits = self.record.items.credits()
 
     @cached_property
     def probabilities(self) -> np.ndarray:

@@ -35,7 +35,7 @@ _MOST_VALUES = 1000
 def score(
     record: Record, data: Responses, method: str, unseen: str, conditional: bool
 ) -> pd.DataFrame:
-    codes, name = known_codes(data, record.categories, unseen), _method(method)
+    codes, name = known_codes(data, record.categories, unseen), method_name(method)
     conditional &= name not in ("ml", "wle")
     if record.dimensions is None:
         theta, se = by_prior(record, data, codes, conditional, lambda part: estimate(part, name))
@@ -57,7 +57,7 @@ def uses_population(method: str | None, scale: Any) -> bool:
 
 def estimate(part: Part, method: str) -> scores.Scores:
     """Of one ability."""
-    (items, population, codes, covariates), name = part, _method(method)
+    (items, population, codes, covariates), name = part, method_name(method)
     if name == "eap":
         mean, variance = Persons.of(*part).moments()
         return mean[:, 0], np.sqrt(variance[:, 0])
@@ -105,7 +105,7 @@ def _jointly(part: Part, method: str) -> tuple[np.ndarray, np.ndarray]:
     return theta, np.pad(se**2, ((0, 0), (0, len(reported_pairs(population)[0]) - len(found))))
 
 
-def _method(given: str) -> str:
+def method_name(given: str) -> str:
     if (name := str(given).lower().replace("_", "-")) not in METHODS:
         raise unknown("scoring method", given, METHODS)
     return name

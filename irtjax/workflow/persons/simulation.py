@@ -1,5 +1,6 @@
 """`irtjax.simulate`."""
 
+from functools import cache
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,9 @@ import pandas as pd
 from irtjax.errors import InputError
 from irtjax.model import model as traceable
 from irtjax.model.population import Population
+from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
+from irtjax.numerics.selection import random_keys
 from irtjax.workflow.arguments import generator, points_of
 from irtjax.workflow.banks.known import as_bank
 from irtjax.workflow.banks.record import Record
@@ -50,16 +53,17 @@ def simulate(
         _draw_abilities(record, int(n or 0), random) if theta is None else points_of(theta, names)
     )
     parts = np.pad(theta, ((0, -len(theta) % rows), (0, 0))).reshape(-1, rows, len(names))
-    keys = random.integers(2**32, size=(len(parts), 2), dtype=np.uint32)
-    codes = np.concatenate([_draw(source.model, *pair) for pair in zip(keys, parts, strict=True)])
+    keys = random_keys(random, len(parts))
+    model, build = source.model, "thorough" if len(parts) > 4 else "quick"
+    drawn = for_each(lambda pair: _draw(model, *pair), zip(keys, parts, strict=True), build)
+    codes = np.concatenate(list(drawn))
 
-    columns, answers = {}, {}
+    columns, answers, as_array = {}, {}, cache(_narrow)
     for name, item, row in zip(
-        record.codebook.names, record.codebook.items, codes[: len(theta)].T, strict=True
+        record.codebook.names, record.codebook.items, codes[: len(theta)].T.copy(), strict=True
     ):
         written = [str(each[0]) if isinstance(each[0], str) else each[0] for each in item.written()]
-        values = pd.Series(written).to_numpy() if row.min() >= 0 else np.array([np.nan])
-        columns[name] = _narrow(values)[row]
+        columns[name] = as_array(*written).take(row) if row.min() >= 0 else row * np.nan
         if item.key:
             answers[name] = [written[place] for place in item.key]
     frame = pd.DataFrame(columns, pd.RangeIndex(len(theta), name="id"), copy=False)
@@ -75,6 +79,7 @@ def _draw_abilities(record: Record, n: int, random: np.random.Generator) -> np.n
     return np.asarray(_from_normal(population, z))
 
 
-def _narrow(values: np.ndarray) -> np.ndarray:
+def _narrow(*codes: Any) -> np.ndarray:
+    values = pd.Series(codes).to_numpy()
     small = values.dtype.kind == "i" and abs(values).max() < 128
     return values.astype(np.int8) if small else values

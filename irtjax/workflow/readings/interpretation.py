@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from irtjax.analysis.inversion import log_prob_errors, theta_at_log_odds, theta_at_log_ratio
 from irtjax.data.labels import positions
@@ -85,7 +86,7 @@ def closest_3pl(bank: Bank) -> pd.DataFrame:
     a, intercept, logit_c = (values := problem.map.values(vector)).T
     fitted = np.exp(tabulate(items.with_values(values), population, grid).log_prob)
     gap = abs(fitted - curves)[:, 1, abs(table.theta - mean) <= 4 * sd].max(axis=1)
-    columns = {"a": a, "b": -intercept / a, "c": _logistic(logit_c), "gap": gap}
+    columns = {"a": a, "b": -intercept / a, "c": expit(logit_c), "gap": gap}
     return pd.DataFrame(columns, pd.Index(record.codebook.names, name="item")[keyed])
 
 
@@ -106,7 +107,7 @@ def option_curves(bank: Bank, theta: Any, level: float = 0.95) -> pd.DataFrame:
     with np.errstate(divide="ignore", over="ignore"):
         log_odds, reach = np.log(p) - np.log1p(-p), z * errors / np.maximum(1 - p, 1e-12)
     columns = {"probability": p, "se": p * errors}
-    columns |= {"lower": _logistic(log_odds - reach), "upper": _logistic(log_odds + reach)}
+    columns |= {"lower": expit(log_odds - reach), "upper": expit(log_odds + reach)}
     return pd.DataFrame(columns, index)
 
 
@@ -136,17 +137,13 @@ def operation_curves(bank: Bank, theta: Any, item: Any = None) -> pd.DataFrame:
             ):
                 beta.iloc[list(members)] += gamma * uses[list(members)].all()
             alpha, beta = np.broadcast_to(alpha, len(beta))[uses], beta[uses]
-    curves = _logistic(alpha * (theta[:, None] - beta.to_numpy()))
+    curves = expit(alpha * (theta[:, None] - beta.to_numpy()))
     return pd.DataFrame(curves, pd.Index(theta, name="theta"), beta.index)
 
 
 def _keyed(items: Items) -> np.ndarray:
     """The items that are scored right or wrong."""
-    scores = items.scores() * items.mask()
+    scores = items.credits()
     if not (keyed := scores.max(axis=1) == 1).any():
         raise InputError("This needs items that are right or wrong, or options with a key.")
     return keyed
-
-
-def _logistic(x: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -x))

@@ -57,7 +57,7 @@ class Link(Displayed):
         )
         to, of = true_scores(old.items, theta), true_scores(new.items, (theta - self.B) / self.A)
         rising = np.append(True, np.diff(np.maximum.accumulate(of)) > 1e-10)
-        tops = [(each.items.scores() * each.items.mask()).max(axis=1).sum() for each in (new, old)]
+        tops = [each.items.credits().max(axis=1).sum() for each in (new, old)]
         scores = np.arange(tops[0] + 1)
         columns = {
             "theta": np.interp(scores, of[rising], theta[rising], -np.inf, np.inf),

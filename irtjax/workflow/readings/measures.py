@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from irtjax.analysis.readings import marks, steps_of_sum
-from irtjax.data.labels import as_list, numbers, positions
+from irtjax.data.labels import marked, numbers
 from irtjax.data.read import read
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
@@ -101,7 +101,7 @@ def score_table(
     record, chosen = bank.record, _chosen(bank, items)
     suffices = _score_suffices(bank, chosen)
     method = method or ("wle" if suffices else "eap-sum")
-    if not suffices and str(method).lower().replace("_", "-") in ("eap", "map", "ml", "wle"):
+    if not suffices and scoring.method_name(method) != "eap-sum":
         raise InputError(
             f"Under this model a score does not settle the {method}. Pass method='eap-sum'."
         )
@@ -137,9 +137,7 @@ def _chosen(bank: Bank, items: Any) -> np.ndarray:
     calibrated = bank.record.items.mask().sum(axis=1) > 0
     if items is None:
         return calibrated
-    chosen = np.isin(
-        np.arange(len(calibrated)), positions(as_list(items), bank.items.index, "items=")
-    )
+    chosen = marked(items, bank.items.index, "items=")
     if not chosen.any() or (chosen & ~calibrated).any():
         raise InputError(
             f"items= must name items that have parameters, unlike "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from irtjax.data.labels import Name, as_list, positions
+from irtjax.data.labels import Name, as_list, marked
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.parameter import Parameter
 from irtjax.model.items import Block, Items
@@ -80,7 +80,7 @@ def _ties(items: Items, names: Sequence[Name], equal: Any) -> tuple[np.ndarray, 
         centred = items.by_slot(lambda _, p: p.centred) & (entry > 0)
         sets = [names] if sets is None else as_list(sets)
         for members in [sets] if all(isinstance(each, str | int) for each in sets) else sets:
-            inside = np.isin(np.arange(len(names)), positions(members, names, "equal="))[:, None]
+            inside = marked(members, names, "equal=")[:, None]
             if len(np.unique(items.mask()[(inside & centred).any(axis=1)], axis=0)) > 1:
                 raise InputError(
                     f"equal=: items can share {name} only if they have the same options."

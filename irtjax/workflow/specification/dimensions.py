@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from irtjax.data.labels import Name, as_list, label, positions
+from irtjax.data.labels import Name, as_list, label, marked
 from irtjax.data.side_tables import as_table
 from irtjax.errors import InputError, listing, unknown
 from irtjax.families.base import Family
@@ -197,8 +197,4 @@ def _sets(given: Any, items: Sequence[Name], option: str) -> dict[str, np.ndarra
         given = {name: rows.index for name, rows in named.groupby(named, sort=False)}
     if not isinstance(given, Mapping) or not given:
         raise InputError(f"{option} takes a mapping from a name to its items, not {given!r}.")
-    everything = np.arange(len(items))
-    return {
-        str(name): np.isin(everything, positions(as_list(members), items, option))
-        for name, members in given.items()
-    }
+    return {str(name): marked(members, items, option) for name, members in given.items()}

@@ -13,8 +13,8 @@ from irtjax.model.latent import Latent
 from irtjax.model.parameter_map import ParameterMap
 from irtjax.model.stores import dense
 from irtjax.model.strata import Background
-from irtjax.workflow.calibration.exploratory import echelon_start, slope_slots
 from irtjax.workflow.specification.dimensions import Dimensions
+from irtjax.workflow.specification.echelon import echelon_start, slope_slots
 from irtjax.workflow.specification.grouping import Grouping
 from irtjax.workflow.specification.population_checks import (
     require_finite_means,

@@ -19,6 +19,7 @@ from irtjax.families.catalog import as_family
 from irtjax.model.priors import Priors
 from irtjax.numerics.intervals import half_width
 from irtjax.numerics.programs import on_host
+from irtjax.numerics.selection import random_keys
 from irtjax.workflow.arguments import generator
 from irtjax.workflow.banks.bank import Bank
 from irtjax.workflow.banks.known import as_bank
@@ -180,7 +181,7 @@ def recovery(
             study = _study(bank, priors, se)
             for size in sizes:
                 done = Replicated(bank, study)
-                keys = random.integers(2**32, size=(count, 2), dtype=np.uint32)
+                keys = random_keys(random, count)
                 for number, each in enumerate(replicate(study, size, max(sizes), keys), 1):
                     done.add(each)
                     n_failed += not each.converged

@@ -1,4 +1,4 @@
-"""Exploratory fits: where they start, and their rotation."""
+"""The rotation of an exploratory fit."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,15 +9,12 @@ import numpy as np
 from irtjax.errors import unknown
 from irtjax.estimators.covariance import Covariance, from_matrix
 from irtjax.estimators.driver import Solution
-from irtjax.model.chunks import MISSING
-from irtjax.model.items import Items
 from irtjax.model.latent import Latent, spread_slots
 from irtjax.model.problem import Problem
 from irtjax.numerics.programs import program
-from irtjax.workflow.specification.categories import centred_scores
+from irtjax.workflow.specification.echelon import LOGISTIC, slope_slots
 
 ROTATIONS = {"oblimin": "quartimin", "varimax": "varimax", "quartimax": "quartimax", "none": None}
-_LOGISTIC = 1.702
 _STARTS, _STEP = 10, 1e-3
 
 _populations = program(Latent.at)
@@ -28,36 +25,6 @@ def rotation_name(given: Any, correlated: bool) -> str:
     if name not in ROTATIONS:
         raise unknown("rotation", given, ROTATIONS)
     return name
-
-
-def slope_slots(items: Items) -> np.ndarray:
-    return items.by_slot(lambda _, p: p.name == "a" or p.per == "dimension")
-
-
-def echelon_start(
-    items: Items, codes: np.ndarray, candidates: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`[item, factor]` slopes by principal axes, and the zeros that they were turned to have."""
-    from scipy.linalg import qr
-
-    n, sample = items.dimensions().shape[1], codes[:, :: 1 + codes.shape[1] // 8192]
-    centred, seen = centred_scores(items.scores(), sample), (sample != MISSING).astype(np.float32)
-    covariance = (centred @ centred.T).astype(float) / (seen @ seen.T).clip(1)
-    # Coarse scores correlate less than the abilities behind them.
-    sds = np.sqrt(np.diag(covariance)).clip(1e-9) * np.where(
-        items.mask().sum(axis=1) > 2, 0.95, 0.76
-    )
-    correlations, common = covariance / np.outer(sds, sds), np.full(len(sds), 0.5)
-    for _ in range(8):
-        np.fill_diagonal(correlations, common)
-        values, vectors = np.linalg.eigh(correlations)
-        loadings = vectors[:, -n:] * np.sqrt(values[-n:].clip(0.05))
-        common = np.square(loadings).sum(axis=1).clip(max=0.8)
-    slopes = _LOGISTIC * loadings / np.sqrt(1 - common)[:, None]
-    turn, _, pivots = qr((slopes * (candidates + 1e-6)[:, None]).T, pivoting=True)
-    zeros = np.zeros(slopes.shape, bool)
-    zeros[pivots[:n]] = np.triu(np.ones((n, n), bool), 1)
-    return np.where(zeros, 0, slopes @ turn), zeros
 
 
 def rotated(
@@ -131,7 +98,7 @@ class _Turning:
 
     def _standardised(self, vector: np.ndarray) -> np.ndarray:
         slopes = self._slopes(vector)[self._used]
-        return slopes / np.sqrt(_LOGISTIC**2 + np.square(slopes).sum(axis=1, keepdims=True))
+        return slopes / np.sqrt(LOGISTIC**2 + np.square(slopes).sum(axis=1, keepdims=True))
 
     def _rotate(self, loadings: np.ndarray, turn: np.ndarray, tolerance: float) -> np.ndarray:
         from statsmodels.multivariate.factor_rotation import rotate_factors
