@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: $(BIN)/irtjax
 	$(BIN)/irtjax report examples/exam.csv --key examples/exam.key.csv --omitted - --out report.html
 
+# BLAS threads would spin on the other workers' cores.
 test: .venv/dev-tools
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-slow: .venv/dev-tools
 	$(BIN)/pytest -q -m slow

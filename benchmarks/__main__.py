@@ -16,7 +16,7 @@ from benchmarks.entrants import HERE, failure_of, print_ratio, python_entrants, 
 from benchmarks.exact import Likelihood
 from benchmarks.populations import compare_on_design
 from benchmarks.sampling import compare_samplers
-from benchmarks.workloads import WORKLOADS, simulate
+from benchmarks.workloads import HEADLINE, WORKLOADS, simulate
 
 COLUMNS = f"  {'':20}{'first s':>9}{'second s':>10}{'peak MB':>9}{'shortfall':>11}"
 
@@ -52,6 +52,7 @@ def main(names, seed, scale, peers, add, repeats, timeout):
         e for file in files for e in python_entrants(file, peers != "none", device[:3] != "cpu")
     ]
     entrants += r_entrants() if peers == "all" else []
+    ratios = {}
     for name in names or WORKLOADS:
         workload = WORKLOADS[name]._replace(persons=round(WORKLOADS[name].persons * scale))
         print(f"\n{name}: {workload.model}, {workload.persons:,} x {workload.items:,}")
@@ -64,7 +65,10 @@ def main(names, seed, scale, peers, add, repeats, timeout):
             compare_on_design(workload, seed, peers, device[:3] != "cpu", repeats, timeout)
             continue
         able = [e for e in entrants if _model_for(e, workload) and workload.task in e.tasks]
-        _compare(workload, simulate(workload, seed), able, repeats, timeout)
+        ratios[name] = _compare(workload, simulate(workload, seed), able, repeats, timeout)
+    if all(ratios.get(name) for name in HEADLINE):
+        mean = statistics.geometric_mean(ratios[name] for name in HEADLINE)
+        print(f"\nThe geometric mean of the ratios on {', '.join(HEADLINE)} is {mean:.1f}")
 
 
 def _model_for(entrant, workload):
@@ -93,7 +97,7 @@ def _compare(workload, responses, entrants, repeats, timeout):
             )
         model = _model_for(entrant, workload)
         print(f"  {entrant.name:20}{run}" + f"  ({model})" * (model != workload.model))
-    print_ratio(second, workload.target)
+    return print_ratio(second, workload.target)
 
 
 def _time(entrant, workload, repeats, folder, timeout):

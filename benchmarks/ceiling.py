@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 import irtjax
-from benchmarks.workloads import WORKLOADS, simulate
+from benchmarks.workloads import HEADLINE, WORKLOADS, simulate
 from irtjax.estimators import loop, run
 from irtjax.numerics.cores import n_cores
 from irtjax.numerics.programs import on_host
@@ -79,9 +79,9 @@ def main():
     ceiling = rates()
     print("{:.0f} GFLOP/s, {:.1f} G exponentials/s, {:.0f} GB/s".format(*ceiling / 1e9))
     print(f"{'':10} passes    first  pass ms  least ms   share  fit ms")
-    for name, workload in WORKLOADS.items():
-        if workload.task == "fit" and workload.against is None:
-            print(f"{name:10}{measure(simulate(workload, 0), workload.model, ceiling)}", flush=True)
+    for name in HEADLINE:
+        workload = WORKLOADS[name]
+        print(f"{name:10}{measure(simulate(workload, 0), workload.model, ceiling)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,8 @@ def print_ratio(seconds, target):
         fastest = min(peers, key=peers.get)
         ratio = peers[fastest] / seconds["irtjax"]
         print(f"  irtjax is {ratio:.1f} times as fast as {fastest} (target {target})")
+        return ratio
+    return None
 
 
 @cache

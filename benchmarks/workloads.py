@@ -52,6 +52,7 @@ WORKLOADS = {
     "mcmc-2pl": Workload("2pl", 2_000, 30, target="10 and 30", task="sample"),
     "mcmc-3pl": Workload("3pl", 2_000, 30, target="5 after warm-up", task="sample"),
 }
+HEADLINE = ("small", "rasch", "2pl", "3pl", "grm", "nominal", "booklets", "wide")
 
 
 def simulate(workload, seed):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_expit, logsumexp
+from scipy.special import log_expit
 
 ITEMS = [f"q{number}" for number in range(1, 13)]
 
@@ -27,7 +27,7 @@ def log_joint(frame, slopes, intercepts, means, variance, nodes):
     precision = np.linalg.inv(np.atleast_2d(variance))
     prior = means @ precision @ nodes.T - (nodes @ precision * nodes).sum(axis=1) / 2
     answers = (x == 1) @ log_expit(z) + (x == 0) @ log_expit(-z)
-    return answers + prior - logsumexp(prior, axis=1, keepdims=True)
+    return answers + prior - np.log(np.exp(prior).sum(axis=1, keepdims=True))
 
 
 def derivatives(function, point, weights, step=1e-4):
