@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy import sparse
 
 from irtjax.estimators.affine import Part, evaluate, maximise_affine
 from irtjax.estimators.by_score import MOST_STEPS, Conditional, above_lowest
@@ -48,8 +49,6 @@ class Contrasts(NamedTuple):
     @classmethod
     def of(cls, reference: Conditional, focal: Conditional) -> "Contrasts":
         """The groups share each item's thresholds."""
-        from scipy import sparse
-
         mask = reference.mask
         item, category = np.nonzero(above_lowest(mask))
         size, known = len(item), reference.varies & focal.varies

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+lazy from scipy.optimize import least_squares
 
 from irtjax.analysis.rescaling import score_slopes
 from irtjax.model.curves import curves
@@ -73,7 +74,6 @@ class Linking:
 
     def _by_curves(self, method: str, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also the estimate without each anchor, by one Gauss–Newton step."""
-        from scipy.optimize import least_squares
 
         def lines(point: np.ndarray) -> np.ndarray:
             """`[anchor, 3, term]`: the differences, and their derivatives in log A and B."""

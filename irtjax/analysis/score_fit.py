@@ -87,7 +87,7 @@ def _pearson(table: np.ndarray, least: float) -> tuple[float, float, float]:
         observed, expected = np.hstack([table[~sparse].swapaxes(0, 1).reshape(2, -1), *rows])
     possible = expected > 1e-12
     statistic = (np.square(observed - expected)[possible] / expected[possible]).sum()
-    return statistic, possible.sum() - len(table), observed.sum()
+    return statistic, int(possible.sum()) - len(table), observed.sum()
 
 
 def _past_single_persons(sizes: np.ndarray, merge: bool) -> list[int]:
@@ -108,7 +108,7 @@ def _merged_rows(table: np.ndarray, least: float) -> np.ndarray:
     while len(rows) > 1 and True in sparse:
         at = sparse.index(True)
         at = _smaller_pair(sizes[max(at - 1, 0) : at + 2], at, len(rows))
-        rows[at] = row = list(map(add, rows[at], rows.pop(at + 1)))
+        rows[at] = row = list(map(add, rows[at], rows.pop(at + 1), strict=True))
         sizes[at] += sizes.pop(at + 1)
         sparse[at : at + 2] = [min(max(row), sizes[at] - max(row)) < least]
         del starts[at + 1]

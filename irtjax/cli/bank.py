@@ -10,6 +10,8 @@ from irtjax.cli.options import INPUT, OUTPUT
 from irtjax.cli.running import command, deliver, protect
 from irtjax.cli.tables import bank_options, take_told
 from irtjax.errors import InputError
+lazy from irtjax.data.export import to_csv
+lazy from irtjax.workflow.banks.loading import is_bank_file
 
 
 @click.command(
@@ -45,9 +47,6 @@ def bank(
     --D is the constant of the table that is read. If SOURCE is a saved bank, it is that of the
     table that is written.
     """
-    from irtjax.data.export import to_csv
-    from irtjax.workflow.banks.loading import is_bank_file
-
     protect([source, options["key"]], out)
     if is_bank_file(source) and to_D is None:
         to_D, options["D"] = options["D"], None

@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import equinox
+lazy import jax
 
 from irtjax.errors import InputError
+lazy from irtjax.data.atomic import write_atomically
+lazy from irtjax.numerics.cores import n_cores
+lazy from irtjax.numerics.programs import for_one_job
 
 _SMALL = 2**21  # persons x items x codes
 
 
 def use() -> None:
     """Turn on JAX's cache of compiled programs."""
-    import jax
-
     if jax.config.values["jax_compilation_cache_dir"] is None and (folder := _folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
@@ -27,10 +30,6 @@ def use() -> None:
 
 def hurry(data: Any, n_dimensions: Any = 1) -> None:
     """For the rest of a command that meets few shapes, and whose time would go to building."""
-    import jax
-
-    from irtjax.numerics.programs import for_one_job
-
     # An exported program pins its results to one device.
     folder = _folder() if jax.device_count() == 1 else None
     is_small = len(data) * data.tally.size <= _SMALL and n_dimensions in (None, 1)
@@ -42,11 +41,6 @@ class Traces:
     """Traced programs, named for all that tracing depends on."""
 
     def __init__(self, folder: Path) -> None:
-        import equinox
-        import jax
-
-        from irtjax.numerics.cores import n_cores
-
         settings = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
         versions = sys.version, jax.__version__, equinox.__version__
         sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
@@ -54,8 +48,6 @@ class Traces:
         self._world = sha256(repr((versions, settings, n_cores())).encode() + b"".join(sources))
 
     def fetch(self, key: bytes, make: Callable[[], bytes]) -> bytes:
-        from irtjax.data.atomic import write_atomically
-
         path = self._folder / f"trace-{sha256(self._world.digest() + key).hexdigest()}"
         with suppress(OSError):
             kept = path.read_bytes()
@@ -75,6 +67,6 @@ def _folder() -> Path | None:
         if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
             return None
         folder.chmod(0o700)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     return folder

@@ -18,6 +18,8 @@ from irtjax.cli.options import (
 )
 from irtjax.cli.reading import coding_options, key_option, reading_options
 from irtjax.cli.running import command, deliver, protect, show
+lazy from irtjax.data.export import to_csv
+lazy from irtjax.workflow.display import printable
 
 _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "contrast_se", "flag"]
 
@@ -53,9 +55,6 @@ _SHOWN = ["mh_chi2", "mh_p", "mh_odds_ratio", "smd", "ets_class", "contrast", "c
 @command
 def dif(file: Path, as_csv: bool, out: Path | None, **options: Any) -> None:
     """Find the items in FILE that are harder for one --group, among persons of equal ability."""
-    from irtjax.data.export import to_csv
-    from irtjax.workflow.display import printable
-
     protect([file, options["key"]], out)
     options["recode"] = pairs(options["recode"], "recode=")
     table = irtjax.dif(file, **options | {"priors": parse_priors(options["priors"])})

@@ -20,6 +20,8 @@ from irtjax.cli.running import (
     write_folder,
 )
 from irtjax.errors import InputError
+lazy from irtjax.workflow.calibration.summary import flags_of
+lazy from irtjax.workflow.exchange.writing import with_context
 
 _OUTPUTS = (
     "items.csv",
@@ -55,8 +57,6 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
     With --out it writes items.csv, scores.csv and model.json; and options.csv, shared.csv,
     population.csv and plausible_values.csv where they apply.
     """
-    from irtjax.workflow.exchange.writing import with_context
-
     conditional, count, seed = (
         options.pop(name) for name in ("conditional", "plausible_values", "seed")
     )
@@ -82,8 +82,6 @@ def fit(out: Path | None, scores: str, as_json: bool, se: bool, **options: Any) 
 
 
 def _summary(result: "irtjax.Fit") -> dict[str, Any]:
-    from irtjax.workflow.calibration.summary import flags_of
-
     items, population = result.items, result.population
     rows = population.iloc[0] if len(population) == 1 else population.reset_index()
     return {

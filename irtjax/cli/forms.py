@@ -7,6 +7,8 @@ import click
 
 from irtjax.cli.options import INPUT, together
 from irtjax.errors import InputError
+lazy from irtjax.families.catalog import as_family
+lazy from irtjax.families.operations import OperationFamily
 
 MODELS = (
     "rasch, 1pl, 2pl, 3pl, 4pl, ogive, pcm, rsm, gpcm, grm, nominal, nested-logit, "
@@ -38,9 +40,6 @@ def take_form(options: dict[str, Any]) -> dict[str, Any]:
 
 def in_form(names: list[str], form: dict[str, Any]) -> list[Any]:
     """The families of these names, in the form asked for wherever it applies."""
-    from irtjax.families.catalog import as_family
-    from irtjax.families.operations import OperationFamily
-
     made: dict[str, Any] = {}
     names = [name.strip().lower() for name in names or ["distractor"] * bool(form)]
     for name in names:

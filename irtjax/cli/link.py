@@ -8,6 +8,8 @@ import click
 import irtjax
 from irtjax.cli.options import INPUT, csv_option, folder_option, listed
 from irtjax.cli.running import command, protect, show, tell, write_folder
+lazy from irtjax.workflow.exchange.parameters import by_way_of_a_bank
+lazy from irtjax.workflow.exchange.writing import with_context
 
 _METHODS = click.Choice(
     ["mean-mean", "mean-sigma", "haebara", "stocking-lord"], case_sensitive=False
@@ -37,9 +39,6 @@ def link(old: Path, new: Path, out: Path | None, as_csv: bool, **options: Any) -
     With --out it writes constants.csv, anchors.csv, equating.csv, and the new items on the old
     scale as linked.csv and the bank linked.json.
     """
-    from irtjax.workflow.exchange.parameters import by_way_of_a_bank
-    from irtjax.workflow.exchange.writing import with_context
-
     protect([old, new], out, _OUTPUTS)
     found = irtjax.link(old, new, **options)
     tell(found, err=as_csv)

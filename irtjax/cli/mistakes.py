@@ -28,7 +28,7 @@ def file_suggestion(path: str | Path) -> str:
     try:
         wrong = [each for each in (Path(path), *Path(path).parents) if not each.exists()]
         beside = list(wrong[-1].parent.iterdir()) if wrong else []
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""
     by_name = {each.name: str(each / Path(path).relative_to(wrong[-1])) for each in beside}
     close = nearest(wrong[-1].name, by_name) if wrong else None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import jax
 
 import irtjax
 from irtjax.cli.mistakes import InputFile
@@ -59,12 +60,10 @@ progress_option = click.option(
 def _use_device(context: click.Context, option: click.Parameter, name: str | None) -> None:
     if name is None:
         return
-    import jax
-
     jax.config.update("jax_platforms", {"gpu": "cuda"}.get(name, name))
     try:
         jax.devices()
-    except (RuntimeError, AssertionError):
+    except RuntimeError, AssertionError:
         raise click.BadParameter(
             "JAX finds no GPU. With an NVIDIA one, install irtjax[cuda]."
         ) from None

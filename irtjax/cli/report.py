@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from irtjax.cli.calibration import Calibration, calibration_options
 from irtjax.cli.options import METHODS, as_numbers, listed
 from irtjax.cli.running import NOT_CONVERGED, command, protect, working
+lazy from irtjax.reports.report import build
 
 
 @click.command(
@@ -40,8 +41,6 @@ def report(out: Path, title: str | None, scores: str | None, **options: Any) -> 
 
     The page is one HTML file that works offline and prints. What needs attention is printed too.
     """
-    from irtjax.reports.report import build
-
     source = click.get_current_context().get_parameter_source
     settings = {name: x for name, x in options.items() if source(name) != ParameterSource.DEFAULT}
     scale = as_numbers(options.pop("scale"), "scale=")

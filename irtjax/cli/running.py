@@ -20,6 +20,10 @@ from irtjax.cli import cache
 from irtjax.cli.interrupts import stopping_at_ctrl_c
 from irtjax.cli.mistakes import file_suggestion
 from irtjax.errors import ConvergenceWarning, InputError
+lazy from irtjax.data.atomic import is_stream, write_atomically
+lazy from irtjax.data.export import to_csv
+lazy from irtjax.workflow.display import Table, as_text, printable
+lazy from irtjax.workflow.progress import ProgressBar
 
 NOT_CONVERGED = 3
 
@@ -58,8 +62,6 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 def in_flags(message: str) -> str:
     """A message with `key=` written `--key`, for the options that the running command has."""
-    from irtjax.workflow.display import printable
-
     context = click.get_current_context()
     flags = {flag for parameter in context.command.params for flag in parameter.opts}
     if "irtjax.bank" in message:
@@ -85,8 +87,6 @@ def tell(result: Any, err: bool = False) -> None:
 
 def working(text: str) -> AbstractContextManager[Any]:
     """Shows on a terminal that long work goes on, where there is no telling how much is left."""
-    from irtjax.workflow.progress import ProgressBar
-
     return ProgressBar(
         False if click.get_current_context().params.get("progress") is False else None, text
     )
@@ -94,8 +94,6 @@ def working(text: str) -> AbstractContextManager[Any]:
 
 def protect(inputs: Iterable[Any], out: Path | None, names: Sequence[str] = ()) -> None:
     """Refuse, before any work, a file, or those `names` in a folder, if unwritable or also read."""
-    from irtjax.data.atomic import is_stream
-
     existing = [
         each for each in inputs if isinstance(each, str | Path) and os.access(each, os.F_OK)
     ]
@@ -109,14 +107,10 @@ def protect(inputs: Iterable[Any], out: Path | None, names: Sequence[str] = ()) 
 
 def deliver(blocks: Iterator[bytes], out: Path | None) -> None:
     """CSV to a file or to stdout, as UTF-8 whatever the locale."""
-    from irtjax.data.atomic import write_atomically
-
     if out is not None:
         with working(f"Writing {out}"):
             write_atomically(out, blocks)
     elif sys.stdout.isatty():
-        from irtjax.workflow.display import printable
-
         for block in blocks:
             click.echo("\n".join(map(printable, block.decode().splitlines())))
     else:
@@ -126,9 +120,6 @@ def deliver(blocks: Iterator[bytes], out: Path | None) -> None:
 
 def show(table: Any, as_csv: bool) -> None:
     """A small table, aligned or as CSV."""
-    from irtjax.data.export import to_csv
-    from irtjax.workflow.display import Table, as_text
-
     if as_csv:
         deliver(to_csv(table), None)
     else:
@@ -137,9 +128,6 @@ def show(table: Any, as_csv: bool) -> None:
 
 def write_folder(out: Path, contents: Mapping[str, Any]) -> None:
     """Tables that have rows, banks and bytes, by file name."""
-    from irtjax.data.atomic import write_atomically
-    from irtjax.data.export import to_csv
-
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -18,6 +18,8 @@ from irtjax.cli.options import (
 from irtjax.cli.reading import reading_options
 from irtjax.cli.running import command, deliver, in_flags, protect, working
 from irtjax.cli.tables import bank_options, take_told
+lazy from irtjax.data.export import to_csv
+lazy from irtjax.workflow.banks.loading import is_bank_file
 
 
 @click.command(
@@ -51,9 +53,6 @@ def score(source: Path, file: Path, out: Path | None, **options: Any) -> None:
 
     BANK is a saved bank, or a table of parameters: irtjax's own, mirt's, TAM's or a published one.
     """
-    from irtjax.data.export import to_csv
-    from irtjax.workflow.banks.loading import is_bank_file
-
     protect([source, file, options["key"]], out)
     count, seed, ranks = (options.pop(name) for name in ("plausible_values", "seed", "ranks"))
     settings = {name: options.pop(name) for name in ("method", "scale", "conditional", "unseen")}

@@ -10,6 +10,7 @@ from irtjax.cli.forms import form_options, in_form, take_form
 from irtjax.cli.options import INPUT, OUTPUT
 from irtjax.cli.running import command, deliver, protect, working
 from irtjax.cli.tables import bank_options, take_told
+lazy from irtjax.data.export import to_csv
 
 
 @click.command(
@@ -28,8 +29,6 @@ from irtjax.cli.tables import bank_options, take_told
 @command
 def simulate(source: Path, n: int, seed: int | None, out: Path | None, **options: Any) -> None:
     """Simulate responses from SOURCE, a saved bank or a table of parameters, and print CSV."""
-    from irtjax.data.export import to_csv
-
     protect([source, options["key"], options["structure"]], out)
     names, form, told = options["model"] or [], take_form(options), take_told(options, source)
     if form:

@@ -7,6 +7,7 @@ import click
 
 from irtjax.cli.options import as_numbers, listed, models_named, together
 from irtjax.cli.reading import key_option
+lazy from irtjax.workflow.exchange.sheet import Sheet
 
 table_options = together(
     click.option("--D", "D", type=float, help="The constant in its exponents, such as 1.702."),
@@ -37,8 +38,6 @@ def take_told(options: dict[str, Any], source: Path) -> dict[str, Any]:
 
 
 def _models(texts: list[str], source: Path) -> Any:
-    from irtjax.workflow.exchange.sheet import Sheet
-
     usual, by_item = models_named(texts)
     if not by_item:
         return usual

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from formulaic import Formula, ModelSpec
+lazy from formulaic.errors import FormulaicError
 
 from irtjax.errors import InputError, listing
 
@@ -40,9 +42,6 @@ def variables(text: str) -> tuple[list[str], list[str]]:
 
 def evaluate(text: str, frame: pd.DataFrame, state: dict[str, Any]) -> pd.DataFrame:
     """The formula's columns, less the intercept. Transforms keep what they learn in `state`."""
-    from formulaic import ModelSpec
-    from formulaic.errors import FormulaicError
-
     variables(text)
     spec = ModelSpec(_parsed(f"{text} + 1"), transform_state=state, na_action="ignore")
     try:
@@ -60,9 +59,6 @@ def evaluate(text: str, frame: pd.DataFrame, state: dict[str, Any]) -> pd.DataFr
 
 
 def _parsed(text: str) -> Any:
-    from formulaic import Formula
-    from formulaic.errors import FormulaicError
-
     try:
         formula = Formula(text.split("~", 1)[-1])
     except (FormulaicError, SyntaxError) as error:

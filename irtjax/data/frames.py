@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow.parquet
 
 from irtjax.data.cells import MOST_CODES, Cells, Column, remap
 from irtjax.data.labels import Label, Name
@@ -133,8 +134,6 @@ class MappedFrame(StreamedFrame):
 
 class ParquetFrame(StreamedFrame):
     def __init__(self, source: Any) -> None:
-        import pyarrow.parquet
-
         self._file = pyarrow.parquet.ParquetFile(source, pre_buffer=False, buffer_size=2**16)
         schema = self._file.schema_arrow
         self._fields = [name for name in schema.names if not name.startswith("__index_level_")]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy import sparse
 
 from irtjax.data.cells import MOST_CODES, Cells, Column, tally
 from irtjax.data.frames import CellFrame
@@ -24,8 +25,6 @@ def frame_of_triplets(
     repeated: Callable[[Any, Name], InputError],
 ) -> CellFrame:
     """`repeated` is the error for a person's second response to an item."""
-    from scipy import sparse
-
     ordered = isinstance(responses.dtype, pd.CategoricalDtype) and responses.cat.ordered
     codes, values = labelled(responses, ordered)
     if codes.min(initial=0) < 0:

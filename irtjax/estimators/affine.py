@@ -52,7 +52,7 @@ def maximise_affine(
     the covariance is that from before it.
     """
     gram: Any = sum(part.jacobian.T @ part.jacobian for part in parts)
-    pull = sum(part.jacobian.T @ (part.likelihood.rough() - part.offset) for part in parts)
+    pull: Any = sum(part.jacobian.T @ (part.likelihood.rough() - part.offset) for part in parts)
     start = _inverse(gram.toarray(), constraints[:0]) @ pull
     start += np.linalg.pinv(constraints) @ (targets - constraints @ start)
     found = _climb(parts, constraints, start, np.zeros(len(start), bool), max_iter, tolerance)

@@ -4,13 +4,12 @@ from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array
+lazy import optax
 
 from irtjax.estimators.optimizer import Optimizer, Position
 
 
 def _transform() -> Any:
-    import optax  # Here, because it is slow to import and the default optimizer does without.
-
     return optax.scale_by_lbfgs(memory_size=30)
 
 

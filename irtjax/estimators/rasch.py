@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+lazy from scipy import sparse
 
 from irtjax.estimators.affine import Estimate, Part, maximise_affine
 from irtjax.estimators.by_score import ScoreLikelihood, above_lowest
@@ -30,8 +31,6 @@ class LogOdds(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, vector: np.ndarray) -> "LogOdds | None":
         """None unless the summed score is sufficient and η is affine in the parameters."""
-        from scipy import sparse
-
         items, mask = problem.items, problem.items.mask()
         if not (items.linear and all(block.family.sets_unit for block in items.blocks)):
             return None

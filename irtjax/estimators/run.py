@@ -221,10 +221,11 @@ class Run:
         self.error = self.nodes.error(self.state.items, self.state.population, self.data, loglik)
 
     def _start_at(self, vector: ArrayLike) -> State:
+        vector = np.asarray(vector)
         # On a long test, filling in nothing would cost more than a program that does not try.
         if self.problem.items.n_items > 500 and not np.isnan(vector).any():
-            return state_at(self._optimizer, self.problem, np.asarray(vector))
-        return begin(self._optimizer, self.problem, np.asarray(vector), *self._evidence)
+            return state_at(self._optimizer, self.problem, vector)
+        return begin(self._optimizer, self.problem, vector, *self._evidence)
 
     def _score_is_sufficient(self) -> bool:
         """Whether the slopes are equal wherever the free parameters go: here, and at random."""

@@ -212,7 +212,7 @@ def _rows(by_item: Any, block: Block) -> Any:
 
 def _block(family: Family, columns: np.ndarray, constants: Constants) -> Block:
     mask, scores, steps = (np.asarray(each)[columns] for each in constants[:3])
-    width = int(max(2, np.flatnonzero(mask.any(axis=0)).max(initial=0) + 1))
+    width = int(np.flatnonzero(mask.any(axis=0)).max(initial=1)) + 1
     own = Constants(mask[:, :width], scores[:, :width], steps[:, : width - 1])
     if constants.structure is not None and any(p.per == "operation" for p in family.parameters):
         own = own._replace(structure=constants.structure[columns, :width])

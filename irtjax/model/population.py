@@ -130,7 +130,7 @@ class Population:
             moves = matmul(covariates - self.centre, self.slopes)
             theta = theta - jnp.pad(moves, ((0, 0), (0, self.n_specific)))
         t, scaling = self._raw(theta)
-        log_area = self.n_shared * np.log(2 * np.pi) / 2
+        log_area: Any = self.n_shared * np.log(2 * np.pi) / 2
         if self.shape is not None:
             log_area = shapes.moments(self.shape)[2].sum()
         log_area += self.n_specific * np.log(2 * np.pi) / 2 - jnp.log(jnp.diag(scaling)).sum()

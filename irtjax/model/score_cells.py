@@ -25,6 +25,11 @@ def summed_scores(codes: np.ndarray, credits: np.ndarray) -> np.ndarray:
     return total
 
 
+def plain_credits(mask: np.ndarray) -> np.ndarray:
+    """Category k of every item counts k."""
+    return np.tile(np.arange(mask.shape[1]), (len(mask), 1))
+
+
 class ScoreCells(NamedTuple):
     """The cells that occur, in order of booklet and score. `member` is each person's."""
 

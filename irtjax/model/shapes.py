@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+lazy from scipy.special import ndtr
 
 from irtjax.numerics.priors import Normal
 from irtjax.numerics.programs import matmul, program
@@ -66,6 +67,4 @@ def ladder(
 
 def share_below(z: np.ndarray, heights: Heights | None) -> np.ndarray:
     """On the host, for one dimension."""
-    from scipy.special import ndtr
-
     return ndtr(z) if heights is None else np.interp(z, *np.asarray(ladder(heights))[:, 0])

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
@@ -64,8 +65,6 @@ class Sparse(Store):
     @classmethod
     def of(cls, parts: Iterable[np.ndarray]) -> "Sparse":
         """From the matrices of successive persons."""
-        from scipy import sparse
-
         rows = [sparse.csr_array(part - np.int8(MISSING)).T.tocsr() for part in parts]
         return cls(sparse.vstack(rows, "csr"))
 

@@ -4,6 +4,8 @@ from functools import cache
 from math import gamma, pi
 
 import numpy as np
+lazy from scipy.special import ndtri
+lazy from scipy.stats import qmc
 
 from irtjax.numerics.quadrature import Grid
 
@@ -78,9 +80,6 @@ def _in_ball(steps: np.ndarray, offset: np.ndarray, radius: float) -> np.ndarray
 
 def _quasi_random(count: int, n: int, variant: int, inflation: float = _INFLATION) -> Grid:
     """Scrambled Sobol points."""
-    from scipy.special import ndtri
-    from scipy.stats import qmc
-
     points = qmc.Sobol(n, seed=variant).random_base2((count - 1).bit_length())[:count]
     z = ndtri(points.clip(1e-9, 1 - 1e-9))
     return Grid(inflation * z, np.square(z).sum(axis=1) / 2)

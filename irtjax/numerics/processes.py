@@ -6,14 +6,13 @@ from typing import Any
 
 import jax
 import numpy as np
+lazy from jax.experimental.multihost_utils import process_allgather
 
 from irtjax.errors import InputError
 
 
 def gather(array: Any) -> np.ndarray:
     """With a leading axis of processes. Bytes are sent, so no precision is lost."""
-    from jax.experimental.multihost_utils import process_allgather
-
     array = np.asarray(array)
     try:
         raw = process_allgather(np.frombuffer(array.tobytes(), np.uint8))
@@ -29,7 +28,7 @@ def total(tree: Any) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     joined = gather(np.concatenate([np.ravel(leaf) for leaf in leaves], dtype=float)).sum(axis=0)
     parts = np.split(joined, np.cumsum([np.size(leaf) for leaf in leaves[:-1]], dtype=int))
-    return jax.tree.unflatten(structure, map(np.reshape, parts, map(np.shape, leaves)))
+    return jax.tree.unflatten(structure, map(np.reshape, parts, map(np.shape, leaves), strict=True))
 
 
 def gather_json(value: Any) -> list[Any]:

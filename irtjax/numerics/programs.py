@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from irtjax.numerics.traces import Recalled, Shelf
-
-Args = ParamSpec("Args")
-Result = TypeVar("Result")
 
 # GPUs would otherwise round float32 products to TF32.
 einsum = partial(jnp.einsum, precision=jax.lax.Precision.HIGHEST)
@@ -26,18 +23,12 @@ def matvec(left: Array, right: Array) -> Array:
     return jax.lax.platform_dependent(left, right, cpu=jnp.matmul, default=matmul)
 
 
-# A quick build halves the time to compile on a CPU, which is most of a first call. It runs at about
-# half the speed, so passes over large data get a thorough one.
+# Compiling is most of a first call on a CPU, and a quick build saves a quarter of it. Passes over
+# large data get a thorough one. A hasty one replaces both in a process that runs one small job.
 _BUILDS: dict[str, dict[str, bool | int]] = {
+    "hasty": {"xla_backend_optimization_level": 0},
     "quick": {"xla_backend_optimization_level": 1},
     "thorough": {"xla_cpu_prefer_vector_width": 512},
-}
-if jax.__version_info__ < (0, 11):
-    _BUILDS["quick"]["xla_cpu_use_fusion_emitters"] = False
-# A hasty one halves it again, and suits a process that runs a small job once. It replaces both.
-_BUILDS["hasty"] = _BUILDS["quick"] | {
-    "xla_backend_optimization_level": 0,
-    "xla_cpu_parallel_codegen_split_count": 2,
 }
 _build: ContextVar[str | None] = ContextVar("build", default=None)
 
@@ -65,7 +56,7 @@ class _Compiled:
 _compiled = _Compiled(most=240)
 
 
-def program(function: Callable[..., Result]) -> Callable[..., Result]:
+def program[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """`jax.jit`, with the build that `on_host` chose. JAX takes options only outside any trace."""
 
     @wraps(function)
@@ -90,7 +81,9 @@ def program(function: Callable[..., Result]) -> Callable[..., Result]:
     return call
 
 
-def on_host(function: Callable[Args, Result], build: str = "quick") -> Callable[Args, Result]:
+def on_host[**Args, Result](
+    function: Callable[Args, Result], build: str = "quick"
+) -> Callable[Args, Result]:
     """Run `function` in float64 and outside any trace, with no change to JAX's settings."""
     inner = _building(function, build)
 
@@ -114,7 +107,9 @@ def for_one_job(shelf: Shelf | None, is_small: bool) -> Iterator[None]:
         _compiled.shelf, _compiled.is_hasty = None, False
 
 
-def _building(function: Callable[Args, Result], build: str | None) -> Callable[Args, Result]:
+def _building[**Args, Result](
+    function: Callable[Args, Result], build: str | None
+) -> Callable[Args, Result]:
     @wraps(function)
     def call(*args: Args.args, **kwargs: Args.kwargs) -> Result:
         token = _build.set(build)

@@ -1,16 +1,14 @@
 """Pytrees for the engine's own structures."""
 
 from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
+from typing import dataclass_transform
 
 import equinox as eqx
 import jax
 
-Class = TypeVar("Class")
-
 
 @dataclass_transform(frozen_default=True, field_specifiers=(eqx.field,))
-def pytree(cls: type[Class]) -> type[Class]:
+def pytree[Class](cls: type[Class]) -> type[Class]:
     """A frozen dataclass that JAX flattens in C++.
 
     These are handled at every pass, where an equinox module costs a small fit a third of its time.

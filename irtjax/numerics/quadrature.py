@@ -47,7 +47,7 @@ def fewest_nodes(
     first, last = np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width)
     counts = (last - first) / step + 1
     i, j = np.unravel_index(counts.argmin(), counts.shape)
-    return Stretch(centre[i, 0], width[0, j], first[i, j], last[i, j]), counts[i, j]
+    return Stretch(centre[i, 0], float(width[0, j]), first[i, j], last[i, j]), counts[i, j]
 
 
 def gauss_hermite(count: int, mean: float = 0.0, sd: float = 1.0) -> Grid:

@@ -19,7 +19,7 @@ def normal_p(z: Any) -> np.ndarray:
 
 def significant(p: np.ndarray, level: float = FALSE_ALARMS) -> np.ndarray:
     """By Bonferroni's bound over the entries that are not NaN."""
-    return p < level / max(np.isfinite(p).sum(), 1)
+    return p < level / max(int(np.isfinite(p).sum()), 1)
 
 
 def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
+lazy from matplotlib import pyplot
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
@@ -26,8 +27,6 @@ def colours(count: int) -> Sequence[str]:
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0), **labels: str) -> Axes:
     """The caller's, or new ones in a pyplot figure."""
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     for name, label in labels.items():

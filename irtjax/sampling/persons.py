@@ -25,10 +25,10 @@ from irtjax.sampling.target import abilities_at, table_at
 
 def scores(draws: Draws, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The posterior mean and SD of ability, by the law of total variance."""
-    first, second = 0, 0
+    first = second = np.zeros(codes.shape[1])
     for mean, sd in _by_draw(_moments, draws, codes, count, fineness=1.5):
         first, second = first + mean / count, second + (mean**2 + sd**2) / count
-    return np.asarray(first), np.sqrt(np.maximum(second - np.square(first), 0))
+    return first, np.sqrt(np.maximum(second - np.square(first), 0))
 
 
 def abilities(draws: Draws, codes: np.ndarray, count: int, random: np.random.Generator) -> Any:

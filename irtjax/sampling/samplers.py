@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+lazy from blackjax.mcmc import hmc, nuts
 
 from irtjax.sampling import kernels
 from irtjax.sampling.approximation import Approximation
@@ -109,8 +110,6 @@ class NoUTurn(Sampler):
     def step(
         self, key: Array, state: State, target: Target, normal: Approximation, tuning: Tuning
     ) -> tuple[State, Info]:
-        from blackjax.mcmc import hmc, nuts
-
         log_density, metric = partial(standardised, target, normal), jnp.ones_like(state.position)
         moved, info = nuts.build_kernel()(
             key, hmc.HMCState(*state), log_density, tuning.step, metric, max_num_doublings=8

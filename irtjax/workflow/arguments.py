@@ -25,7 +25,7 @@ def generator(seed: Any) -> np.random.Generator:
 def abilities(theta: Any, name: str = "theta") -> np.ndarray:
     try:
         values = np.ravel(np.asarray(theta, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array([np.nan])
     if not (len(values) and np.isfinite(values).all()):
         raise InputError(f"{name} must be one or more finite numbers.")

@@ -4,6 +4,7 @@ from os import PathLike, fspath
 from pathlib import Path
 
 import pyarrow as pa
+lazy from charset_normalizer import from_bytes
 
 from irtjax.errors import InputError
 
@@ -41,8 +42,6 @@ def read_bytes(path: FilePath) -> bytes:
 
 def read_text(path: FilePath) -> str:
     """With every line ending as `\\n`."""
-    from charset_normalizer import from_bytes
-
     found = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     # Windows-1252 decodes nearly anything, so valid Unicode is Unicode however odd its letters.
     text = str(min(found, key=lambda each: each.encoding == "cp1252", default="")).lstrip("\ufeff")

@@ -38,7 +38,7 @@ def in_words(positions: Sequence[int]) -> str:
 
 def _runs(marked: np.ndarray) -> list[range]:
     edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
-    return list(map(range, edges[::2], edges[1::2]))
+    return list(map(range, edges[::2], edges[1::2], strict=True))
 
 
 def _counted(fields: list[range], n_items: int | None) -> list[int]:

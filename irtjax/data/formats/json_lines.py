@@ -40,7 +40,7 @@ def _record(line: str, where: str) -> dict[str, Any]:
     """Objects within it are tuples of pairs, so that an item that occurs twice is noticed."""
     try:
         pairs = json.loads(line, object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pairs = None
     if not isinstance(pairs, tuple):
         raise InputError(

@@ -294,7 +294,15 @@ class Bank(Displayed):
     def labels(self) -> list[dict[int, Any]]:
         """What each item's categories are called."""
         record = self.record
-        return list(map(category_labels, record.codebook.items, record.families, record.categories))
+        return list(
+            map(
+                category_labels,
+                record.codebook.items,
+                record.families,
+                record.categories,
+                strict=True,
+            )
+        )
 
     def _points(self, theta: Any) -> tuple[pd.Index, np.ndarray]:
         """`[point, dimension]`, padded to a power of two so that one compilation serves many."""

@@ -43,7 +43,7 @@ def in_dimensions(record: Record, slopes: pd.DataFrame, mean: Any, variance: Any
             else variance * np.eye(n)
         )
         np.linalg.cholesky(variance)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(
             f"mean= and variance= must describe {listing(names)}, with a positive definite matrix."
         ) from None

@@ -191,7 +191,10 @@ def _own(
         pairs.append(
             [np.ravel(np.asarray(statistic(each, model), float)) for each in (observed, replicate)]
         )
-    if len({each.shape for pair in pairs for each in pair}) > 1 or not np.isfinite(pairs).all():
+    if (
+        len({each.shape for pair in pairs for each in pair}) > 1
+        or not np.isfinite(np.array(pairs)).all()
+    ):
         raise InputError("statistic= must return finite numbers, as many for every data set.")
     of_data, of_replicates = np.stack(pairs, axis=1)
     comparison = Comparison((of_data - of_replicates) / abs(of_replicates).max(axis=0).clip(1e-300))

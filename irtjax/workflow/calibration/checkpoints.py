@@ -51,7 +51,7 @@ class Checkpoint:
             content = json.loads(self._path.read_bytes())
             if (content["format"], content["fit"]) == (_FORMAT, self._mark):
                 return np.array(content["vector"], float).reshape(shape)
-        except (OSError, ValueError, TypeError, LookupError):
+        except OSError, ValueError, TypeError, LookupError:
             pass
         raise InputError(
             f"{self._path} is not a checkpoint of this model and these data, and has been left as "

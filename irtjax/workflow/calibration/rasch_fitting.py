@@ -15,7 +15,7 @@ from irtjax.estimators.rasch import LogOdds
 from irtjax.model.parameter_map import POPULATION_SLOTS
 from irtjax.model.priors import prior_weights
 from irtjax.model.problem import Problem
-from irtjax.model.score_cells import ScoreCells
+from irtjax.model.score_cells import ScoreCells, plain_credits
 from irtjax.model.stores import dense
 from irtjax.workflow.banks.record import Record
 from irtjax.workflow.calibration.notes import sets_in_words, unanchored_sets
@@ -45,7 +45,7 @@ class ScoreFit(NamedTuple):
 def fit_by_scores(setup: Setup, method: str, se: bool, correct: bool, max_iter: int) -> ScoreFit:
     problem, data, mask = setup.problem, setup.data, setup.problem.items.mask()
     log_odds = _log_odds(setup, method)
-    cells = ScoreCells.of(dense(data.codes), np.indices(mask.shape)[1])
+    cells = ScoreCells.of(dense(data.codes), plain_credits(mask))
     likelihood = (Conditional if method == "cml" else Joint)(
         cells, cells.counts(data.weights), data.totals, mask
     )

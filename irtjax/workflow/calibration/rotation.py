@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+lazy from statsmodels.multivariate.factor_rotation import rotate_factors
 
 from irtjax.errors import unknown
 from irtjax.estimators.covariance import Covariance, from_matrix
@@ -101,8 +102,6 @@ class _Turning:
         return slopes / np.sqrt(LOGISTIC**2 + np.square(slopes).sum(axis=1, keepdims=True))
 
     def _rotate(self, loadings: np.ndarray, turn: np.ndarray, tolerance: float) -> np.ndarray:
-        from statsmodels.multivariate.factor_rotation import rotate_factors
-
         if self._method is None:
             return np.eye(len(turn))
         with np.errstate(divide="ignore"):

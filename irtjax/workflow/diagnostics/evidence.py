@@ -62,7 +62,7 @@ class Evidence:
             (groups.marginals, groups.latent.sizes) if groups else ([self.record.population], [1])
         )
         tables = jax.device_get([tabulate(self.items, each, self.grid) for each in populations])
-        shares = np.log(sizes / np.sum(sizes))[:, None]
+        shares = np.log(np.divide(sizes, np.sum(sizes)))[:, None]
         return replace(
             tables[0], log_weights=np.logaddexp.reduce(shares + [x.log_weights for x in tables])
         )

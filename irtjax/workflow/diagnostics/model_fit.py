@@ -12,7 +12,7 @@ from irtjax.analysis.margins import MOST_MARGINS, margin_fit
 from irtjax.errors import InputError, listing
 from irtjax.estimators.rasch import LogOdds
 from irtjax.model.chunks import MISSING
-from irtjax.model.score_cells import ScoreCells
+from irtjax.model.score_cells import ScoreCells, plain_credits
 from irtjax.numerics.programs import on_host
 from irtjax.numerics.significance import FALSE_ALARMS, chi_square_p, normal_p, ratio, significant
 from irtjax.workflow.diagnostics.evidence import Evidence
@@ -116,7 +116,7 @@ def _andersen(given: Evidence) -> Iterator[tuple[str, tuple[float, int]]]:
     problem, vector = given.posed
     if not problem.map.free[:-2].any() or (log_odds := LogOdds.of(problem, vector)) is None:
         return
-    mask, credits = given.items.mask(), np.indices(given.items.mask().shape)[1]
+    mask, credits = given.items.mask(), plain_credits(given.items.mask())
     cells = ScoreCells.of(given.codes, credits)
     lowest, highest = cells.ends(credits, mask)
     shares = ratio(cells.score - lowest, highest - lowest, 0)

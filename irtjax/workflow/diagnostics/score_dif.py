@@ -7,7 +7,7 @@ from irtjax.analysis.mantel_haenszel import compare_groups
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
-from irtjax.model.score_cells import ScoreCells
+from irtjax.model.score_cells import ScoreCells, plain_credits
 from irtjax.numerics.counting import cross_tabulate
 from irtjax.numerics.significance import normal_p, ratio, significant
 from irtjax.workflow.specification.categories import categorise, category_totals, credit_table
@@ -33,7 +33,7 @@ class ScoreStudy:
             member.clip(0),
         )
         self._codes, self._weights, self._mask, self._group = codes, weights, mask, group
-        self._credits = np.indices(mask.shape)[1]
+        self._credits = plain_credits(mask)
         self._cells = ScoreCells.of(codes, self._credits)
         self._groups = invariance.by_group(codes, weights, mask, self._cells, group)
         self._reference, self._focal = reference, np.delete(np.arange(len(self._groups)), reference)

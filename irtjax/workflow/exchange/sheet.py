@@ -110,7 +110,7 @@ def named_rows(source: Any) -> pd.DataFrame:
 def given(values: np.ndarray | Sequence[float]) -> np.ndarray:
     """A vector without the empty cells at its end."""
     filled = np.flatnonzero(~np.isnan(values))
-    return np.asarray(values[: filled[-1] + 1 if len(filled) else 0])
+    return np.asarray(values[: int(filled[-1]) + 1 if len(filled) else 0])
 
 
 def _folded(heading: Any) -> str:

@@ -64,7 +64,7 @@ def _by_value(given: Any) -> pd.DataFrame:
     try:
         rows = given if isinstance(given, pd.DataFrame | pd.Series | dict) else list(given)
         return pd.DataFrame(rows).astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("combine takes numbers, with a row for each plausible value.") from None
 
 

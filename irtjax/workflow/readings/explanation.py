@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import chdtrc, stdtr, stdtrit
 
 from irtjax.analysis.regression import random_effects, weighted
 from irtjax.data.labels import as_list, label, numbers
@@ -62,8 +63,6 @@ def explain(
         parameter: Another column of `fit.items` to explain.
         level: Of the intervals.
     """
-    from scipy.special import chdtrc, stdtr, stdtrit  # Here, because it is slow to import.
-
     half_width(level)
     y, errors = _estimates(fit, parameter)
     usable = y.notna() & (errors > 0)

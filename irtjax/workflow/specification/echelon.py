@@ -1,6 +1,7 @@
 """Where an exploratory fit starts, and the zeros that settle its rotation."""
 
 import numpy as np
+lazy from scipy.linalg import qr
 
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
@@ -17,8 +18,6 @@ def echelon_start(
     items: Items, codes: np.ndarray, candidates: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`[item, factor]` slopes by principal axes, and the zeros that they were turned to have."""
-    from scipy.linalg import qr
-
     n, sample = items.dimensions().shape[1], codes[:, :: 1 + codes.shape[1] // 8192]
     centred, seen = centred_scores(items.scores(), sample), (sample != MISSING).astype(np.float32)
     covariance = (centred @ centred.T).astype(float) / (seen @ seen.T).clip(1)
