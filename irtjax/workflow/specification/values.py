@@ -66,8 +66,8 @@ class Values:
             given, at = self.columns[column], self._loadings.index(column)
             if (stray := (abs(given) > 0) & ~self.dimensions.pattern[:, at]).any():
                 raise InputError(
-                    f"{self._option} gives {self._names[int(stray.argmax())]} a slope on {column[2:]}, "
-                    "and dimensions= does not put it there."
+                    f"{self._option} gives {self._names[int(stray.argmax())]} a slope on "
+                    f"{column[2:]}, and dimensions= does not put it there."
                 )
             first = (self.dimensions.places()[:, 0] == at) & ~np.isnan(given)
             first &= [has_slope(family) for family in self._families]
