@@ -1,17 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# BLAS threads would spin on the other workers' cores.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test test-slow lint benchmark
 
 demo: $(BIN)/irtjax
 	$(BIN)/irtjax report examples/exam.csv --key examples/exam.key.csv --omitted - --out report.html
 
-# BLAS threads would spin on the other workers' cores.
 test: .venv/dev-tools
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 test-slow: .venv/dev-tools
-	$(BIN)/pytest -q -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/dev-tools
 	$(BIN)/ruff check .

@@ -31,6 +31,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    mark = item.get_closest_marker("slow_except")
+    if mark and not any(f"{item.callspec.id}-".startswith(f"{kept}-") for kept in mark.args):
+        item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def reference():
     """The folder of public datasets and the fits of established programs."""

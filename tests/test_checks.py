@@ -24,6 +24,7 @@ def simulated(seed, n=1000, guessing=0.0):
     return 1.0 * (random.random(knows.shape) < guessing + (1 - guessing) * knows)
 
 
+@pytest.mark.slow
 def test_conditional_residuals_catch_guessing():
     check = rasch_posterior(simulated(0, n=3000, guessing=0.25)).check()
     weakest_on_hardest = check.conditional.loc["item12", 1, 1]
@@ -92,6 +93,7 @@ def test_tables_count_the_data_and_their_replicates():
             posterior.check(**options)
 
 
+@pytest.mark.slow
 def test_own_abilities_allow_for_items_that_followed_ability():
     responses = simulated(2, n=2000)
     able = responses[:, 3:9].sum(axis=1) >= 3

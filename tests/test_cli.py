@@ -67,6 +67,7 @@ def test_fit_score_and_simulate_agree(run):
     assert len(run("score out/model.json new.csv").stdout.splitlines()) == 51
 
 
+@pytest.mark.slow
 def test_options_reach_the_fit(run):
     (RATINGS + 1).to_csv("ratings.csv", index=False)
     line = "fit ratings.csv --model grm,q1=gpcm --reverse q2 --fixed a=1.2 --json"

@@ -24,6 +24,7 @@ def table(result, index=1):
     return pd.read_csv(io.StringIO(result.stdout), index_col=list(range(index)))
 
 
+@pytest.mark.slow
 def test_the_worked_example_and_the_same_steps_as_commands(run):
     found = runpy.run_path(str(EXAMPLES / "reasoning.py"))
     assert found["comparison"]["held_out_loglik"].idxmax() == "interactions"
@@ -87,6 +88,7 @@ def test_the_worked_example_and_the_same_steps_as_commands(run):
     assert np.array_equal(simulated, irtjax.simulate(model_1, 1000, seed=1))
 
 
+@pytest.mark.slow
 def test_a_recovery_study_is_one_command(run):
     line = "recovery --model 2pl --items 12 --n 300,3000 --replications 20 --seed 1"
     printed = table(run(f"{line} --csv --out study"), 3)

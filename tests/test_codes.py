@@ -136,6 +136,7 @@ def test_a_key_that_does_not_fit_the_data_is_refused(key, message):
         irtjax.read(LETTERS, key=key)
 
 
+@pytest.mark.slow
 def test_keyed_options_sit_beside_scored_and_true_false_items():
     truths = BINARY[["q1", "q2"]].map("FT".__getitem__).add_prefix("tf_")
     frame = pd.concat([LETTERS, truths, RATINGS[["q1"]].add_prefix("essay_")], axis=1)
@@ -202,6 +203,7 @@ def test_a_background_column_is_refused(column):
     same_fit(irtjax.fit(BINARY.assign(about=column), items=list(BINARY)), irtjax.fit(BINARY))
 
 
+@pytest.mark.slow
 def test_the_summary_shows_columns_whose_codes_differ():
     summary = str(irtjax.fit((RATINGS + 1).assign(female=[0, 1] * 400), "grm"))
     assert "The codes of female differ" in summary

@@ -77,6 +77,7 @@ def test_the_operations_are_recovered(fit):
     pd.testing.assert_frame_equal(fit.structure, STRUCTURE)
 
 
+@pytest.mark.slow
 def test_every_estimator_reaches_the_same_mode(fit):
     model = Distractor(structure=STRUCTURE, interactions=2)
     newton = irtjax.fit(FRAME, model, key=KEY, optimizer="newton", se=False)
@@ -87,6 +88,7 @@ def test_every_estimator_reaches_the_same_mode(fit):
         )
 
 
+@pytest.mark.slow
 def test_interactions_of_zero_are_no_interactions():
     plain = irtjax.fit(FRAME, Distractor(structure=STRUCTURE), key=KEY)
     held = irtjax.fit(
@@ -96,6 +98,7 @@ def test_interactions_of_zero_are_no_interactions():
     assert held.log_posterior == pytest.approx(plain.log_posterior, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_identity_structure_is_the_unrestricted_model():
     _, key, frame = oracle.simulated("distractor-2", 4000, missing=0.1)
     rows = [
@@ -112,6 +115,7 @@ def test_the_identity_structure_is_the_unrestricted_model():
     assert_allclose(one.shared.loc["beta"], other.options[["beta", "beta_se"]], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_open_responses_with_a_structure():
     frame = responses(gamma={}, open_response=True)
     fit = irtjax.fit(frame, irtjax.OpenResponse(structure=STRUCTURE))
@@ -176,6 +180,7 @@ def test_an_interaction_that_was_never_met_has_its_prior():
         irtjax.predict(bank, new.assign(t=new["s"]))
 
 
+@pytest.mark.slow
 def test_predictions_average_over_free_asymptotes():
     structure, random = oracle.random_structure(40), np.random.default_rng(1)
     delta = np.where(structure[[*"pqrs"]].any(axis=1), random.lognormal(0.2, 0.5, 160), 1)

@@ -23,6 +23,7 @@ FEW = BINARY.iloc[:, :4]
         ({"equal": {"b": [["q3", "q4"]]}}, lambda x: (x[:4], [*x[4:7], x[6]])),
     ],
 )
+@pytest.mark.slow_except("options0")
 def test_constrained_maximum_and_its_errors(options, build):
     def table(x):
         return pd.DataFrame(dict(zip("ab", build(x), strict=True))).assign(model="2pl")
@@ -40,6 +41,7 @@ def test_constrained_maximum_and_its_errors(options, build):
     assert_allclose(fit.items[["a_se", "b_se"]], expected, rtol=0.005, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_constraints_turn_one_family_into_another():
     pairs = [
         (irtjax.fit(BINARY, "3pl", fixed={"c": 0}, priors=None), irtjax.fit(BINARY, "2pl")),
@@ -76,6 +78,7 @@ def test_fixed_rating_scale_thresholds():
 
 
 @pytest.mark.parametrize("model", ["2pl", "grm", "rsm", "nominal"])
+@pytest.mark.slow_except("2pl")
 def test_a_bank_anchors_the_scale(model):
     truth, random = oracle.true_items(model), np.random.default_rng(0)
     old = irtjax.fit(oracle.draw(truth[:6], random.normal(size=20000), random), model)
@@ -97,6 +100,7 @@ def test_anchors_keep_their_categories_when_the_new_sample_lacks_one():
     assert fit.loglik == pytest.approx(oracle.loglik_of(old, frame), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_starting_values_change_the_path_and_not_the_end():
     fit = irtjax.fit(BINARY)
     assert irtjax.fit(BINARY, start=fit).statistics.n_passes == 1

@@ -87,9 +87,11 @@ def test_a_code_that_the_model_lacks_gives_nan():
     [
         ("2pl", False),
         ("rsm", True),
-        *(pytest.param(*x, marks=pytest.mark.slow) for x in (("3pl", False), ("grm", True))),
+        ("3pl", False),
+        ("grm", True),
     ],
 )
+@pytest.mark.slow_except("2pl")
 def test_whole_fits_under_vmap(name, wide):
     model = irtjax.fit(oracle.simulated(name)[1], name).model
     with jax.enable_x64(wide):

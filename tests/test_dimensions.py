@@ -45,6 +45,7 @@ def check_by_brute_force(fit, by_person, point, errors, clusters=None):
     assert_allclose(errors, np.sqrt(np.diag(variance)), rtol=0.01)
 
 
+@pytest.mark.slow
 def test_correlated_dimensions_with_a_regression_by_brute_force():
     fit, nodes = irtjax.fit(FRAME, dimensions=CROSSED, covariates=X), product_grid(2, 25)
     on = fit.slopes().to_numpy() != 0
@@ -70,6 +71,7 @@ def test_correlated_dimensions_with_a_regression_by_brute_force():
     check_by_brute_force(fit, by_person, point, errors)
 
 
+@pytest.mark.slow
 def test_two_dimensions_that_are_one_converge_and_say_so():
     frame = responses_to(THETA[:, :1], seed=1)[0].mask(FRAME.isna())
     fit = irtjax.fit(frame, dimensions=CROSSED, covariates=X, se=False)
@@ -77,6 +79,7 @@ def test_two_dimensions_that_are_one_converge_and_say_so():
     assert fit.latent_covariance.iloc[0, 1] > 0.9
 
 
+@pytest.mark.slow
 def test_testlets_with_clusters_by_brute_force():
     fit = irtjax.fit(NESTED, testlets=PARTS, cluster=np.arange(N) // 8)
     point, errors = (
@@ -126,6 +129,7 @@ def test_testlets_with_clusters_by_brute_force():
     assert_allclose(np.cov(values), np.cov(nodes.T, aweights=posterior[0], ddof=0), atol=0.02)
 
 
+@pytest.mark.slow
 def test_an_exploratory_fit_is_rotated_to_the_simple_structure(run):
     fit, nodes = irtjax.fit(FRAME, dimensions=2), product_grid(2, 121)
     assert fit.n_parameters == 35

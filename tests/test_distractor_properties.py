@@ -162,6 +162,7 @@ def test_a_profile_is_the_constrained_fit_and_peaks_at_the_estimate(fitted):
     assert near["loglik"].iloc[1] == pytest.approx(held.loglik, abs=2e-3)
 
 
+@pytest.mark.slow
 def test_a_profile_of_a_difficulty_lets_its_slope_follow(fitted):
     data = fitted[0].data
     found = irtjax.profile(irtjax.fit(data, "2pl"), "b", "q3", values=[1.5])

@@ -43,6 +43,7 @@ def test_one_steep_item_among_gentle_ones_is_integrated_exactly():
     assert fit.loglik == pytest.approx(oracle.loglik_of(fit, frame, nodes=801), abs=0.005)
 
 
+@pytest.mark.slow
 def test_gauss_hermite_maximises_the_published_ten_point_rule():
     x = np.array([0.3429013, 1.0366108, 1.7566836, 2.5327317, 3.4361591])
     w = np.array([0.6108626, 0.2401386, 0.0338744, 0.0013436, 0.0000076])
@@ -115,6 +116,7 @@ def hessian(function, x, h=1e-3):
 
 
 @pytest.mark.parametrize(("model", "missing"), [("gpcm", 0), ("gpcm", 0.2), ("ogive", 0.2)])
+@pytest.mark.slow_except("gpcm")
 def test_covariance_inverts_the_numerical_hessian(model, missing):
     truth, frame = oracle.simulated(model, 400, n_items=4, missing=missing)
     fit, columns = irtjax.fit(frame, model), list(truth.columns[1:])
@@ -129,6 +131,7 @@ def test_covariance_inverts_the_numerical_hessian(model, missing):
     assert_allclose(fit.covariance, expected, atol=2e-4 * expected.max())
 
 
+@pytest.mark.slow
 def test_lognormal_and_beta_priors_give_the_mode_and_its_curvature():
     truth, frame = oracle.simulated("3pl", 500, n_items=4)
     fit = irtjax.fit(
@@ -148,6 +151,7 @@ def test_lognormal_and_beta_priors_give_the_mode_and_its_curvature():
 
 
 @pytest.mark.parametrize(("model", "missing"), [("2pl", 0), ("2pl", 0.8), ("1pl", 0), ("rasch", 0)])
+@pytest.mark.slow_except("2pl-0")
 def test_errors_by_blocks_are_close_to_the_full_ones(model, missing, monkeypatch):
     _, frame = oracle.simulated(model, 1000, n_items=200, missing=missing)
     full = irtjax.fit(frame, model)
@@ -158,6 +162,7 @@ def test_errors_by_blocks_are_close_to_the_full_ones(model, missing, monkeypatch
     assert_allclose(blocks.population, full.population, rtol=0.02)
 
 
+@pytest.mark.slow
 def test_five_thousand_answers_a_person():
     random = np.random.default_rng(4)
     b, theta = random.normal(size=5000), random.normal(size=120)
@@ -173,6 +178,7 @@ def test_five_thousand_answers_a_person():
 
 
 @pytest.mark.parametrize("model", ["2pl", "pcm", "grm"])
+@pytest.mark.slow_except("2pl")
 def test_intervals_cover(model):
     hits = []
     for seed in range(100):

@@ -20,6 +20,7 @@ def test_every_family_is_under_contract():
 
 
 @pytest.mark.parametrize("model", oracle.MODELS)
+@pytest.mark.slow_except("2pl", "grm")
 def test_contract(model, compilations, tmp_path):
     truth, frame = oracle.simulated(model, 6000, missing=0.1)
     fit = irtjax.fit(frame, model)
@@ -43,10 +44,8 @@ def test_contract(model, compilations, tmp_path):
     assert compilations == []
 
 
-@pytest.mark.parametrize(
-    "model",
-    [pytest.param(x, marks=() if x in ("3pl", "grm") else pytest.mark.slow) for x in oracle.MODELS],
-)
+@pytest.mark.parametrize("model", oracle.MODELS)
+@pytest.mark.slow_except("grm")
 def test_every_optimizer_reaches_the_same_maximum(model):
     truth, frame = oracle.simulated(model, 6000, missing=0.1)
     fit, columns = irtjax.fit(frame, model), truth.columns[1:]
@@ -98,6 +97,7 @@ def check_gradients(fit, frame):
         check_grads(loglik, (model.params,), order=1, modes=["rev"], eps=1e-6, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_families_mix_with_different_numbers_of_categories():
     parts = [
         oracle.true_items(m, 3, categories=k) for m, k in [("grm", 5), ("gpcm", 3), ("grm", 3)]
@@ -123,6 +123,7 @@ class Cloglog(irtjax.Family):
         return jnp.stack([-rate, jnp.log(-jnp.expm1(-rate))])
 
 
+@pytest.mark.slow
 def test_a_family_of_ones_own(tmp_path):
     random = np.random.default_rng(3)
     a, b, theta = np.linspace(0.6, 1.2, 10), np.linspace(-1, 1.5, 10), random.normal(size=4000)

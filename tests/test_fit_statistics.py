@@ -113,6 +113,7 @@ def test_s_x2_and_c2_against_all_patterns():
 
 
 @pytest.mark.parametrize("booklets", [False, True])
+@pytest.mark.slow
 def test_a_true_model_is_rejected_at_the_nominal_rate(booklets):
     p, flags = {"s_x2": [], "mh": [], "whole": []}, []
     for seed in range(50):

@@ -16,6 +16,7 @@ def assert_finite(fit):
 
 
 @pytest.mark.parametrize("model", ["2pl", "3pl", "rasch"])
+@pytest.mark.slow_except("2pl")
 def test_items_with_no_variation_are_kept_and_move_nothing(model):
     plain, fit = irtjax.fit(BINARY, model), irtjax.fit(BINARY.assign(x=1, y=0, z=np.nan), model)
     assert list(fit.items["status"][-3:]) == ["all right", "all wrong", "no responses"]
@@ -45,6 +46,7 @@ def test_reversed_items_leave_the_scale_its_direction(n_reversed):
 
 
 @pytest.mark.parametrize("model", ["2pl", "rasch"])
+@pytest.mark.slow
 def test_a_column_pasted_twice(model):
     fit = irtjax.fit(BINARY.assign(copy=BINARY["q2"]), model)
     assert_finite(fit)
@@ -52,6 +54,7 @@ def test_a_column_pasted_twice(model):
 
 
 @pytest.mark.parametrize("model", ["2pl", "rasch", "1pl"])
+@pytest.mark.slow_except("rasch")
 def test_a_perfect_guttman_pattern(model):
     responses = np.linspace(-2, 2, 300)[:, None] > np.linspace(-1.5, 1.5, 12)
     fit = irtjax.fit(responses, model)
@@ -70,6 +73,7 @@ def test_a_3pl_on_thirty_persons():
     assert fit.items["status"].str.contains("rests on its priors").all()
 
 
+@pytest.mark.slow
 def test_models_that_are_not_identified():
     with pytest.raises(irtjax.InputError, match="not identified"):
         irtjax.fit(BINARY[["q1", "q2"]], "2pl")

@@ -164,6 +164,7 @@ def two_processes(folder, shares, fate):
             each.kill()
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_estimates_of_one(tmp_path):
     codes = answers("grm", seen=0.9, items=8)
     # The second share is the weaker persons, and lacks the top category.

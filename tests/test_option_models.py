@@ -46,6 +46,7 @@ def documented_log_prior(model, items):
 
 
 @pytest.mark.parametrize("model", oracle.MODELS)
+@pytest.mark.slow_except("distractor-4")
 def test_contract(model, compilations, tmp_path):
     truth, key, frame = oracle.simulated(model, 4000, missing=0.1)
     fit = irtjax.fit(frame, model, key=key, starts=1)
@@ -139,14 +140,15 @@ def best_of_random_starts(data, model, fit, count=20):
 @pytest.mark.parametrize(
     ("name", "number", "prototype"),
     [
-        pytest.param(name, number, loglik, marks=() if number == usual else pytest.mark.slow)
-        for name, usual, logliks in (
-            ("sat12", "4", [-19373.5, -19134.6, -18918.9, -18841.6]),
-            ("iqitems", "1", [-30332.4, -29922.4, -29893.2, -29569.0]),
+        (name, number, loglik)
+        for name, logliks in (
+            ("sat12", [-19373.5, -19134.6, -18918.9, -18841.6]),
+            ("iqitems", [-30332.4, -29922.4, -29893.2, -29569.0]),
         )
         for number, loglik in zip("1234", logliks, strict=True)
     ],
 )
+@pytest.mark.slow_except("iqitems-1")
 def test_the_distractor_models_reach_the_best_mode(reference, name, number, prototype):
     data, model = public(reference, name), f"distractor-{number}"
     fit = irtjax.fit(data, model, se=False)
@@ -224,6 +226,7 @@ def test_bad_input(options, message):
         irtjax.fit(oracle.simulated("distractor-4", 200)[2], "distractor", **options)
 
 
+@pytest.mark.slow
 def test_constraints_turn_one_form_into_another():
     _, key, frame = oracle.simulated("distractor-4", 4000, missing=0.1)
     data = irtjax.read(frame, key=key)

@@ -86,6 +86,7 @@ def test_the_maximum_and_its_errors_by_brute_force(sample):
     assert_allclose(np.sort(np.diag(fit.covariance)), np.sort(errors**2))
 
 
+@pytest.mark.slow
 def test_on_a_long_test_sandwich_errors_by_blocks_are_close_to_the_full_ones(monkeypatch):
     frame = pd.concat(
         [responses_to(THETA[:, None], seed)[0] for seed in range(45)], axis=1
@@ -182,6 +183,7 @@ def test_rubins_rules(run):
     assert printed.loc["k", ["se", "df"]].tolist() == [1, np.inf]
 
 
+@pytest.mark.slow
 def test_a_smooth_shape_finds_skewed_ability():
     theta = (np.random.default_rng(3).gamma(3, size=6000) - 3) / 3**0.5
     frame, a, _ = responses_to(theta[:, None])

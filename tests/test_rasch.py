@@ -71,6 +71,7 @@ def test_the_conditional_likelihood_against_all_patterns(seed):
         assert_allclose(ours, expected, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_cml_on_a_thousand_items():
     random, b = np.random.default_rng(0), np.linspace(-3, 3, 1000)
     answers = 1 * (random.logistic(size=(400, 1000)) < random.normal(0, 2, (400, 1)) - b)
@@ -147,6 +148,7 @@ def test_what_the_score_methods_cannot_do():
 
 
 @pytest.mark.parametrize("method", ["cml", "jml"])
+@pytest.mark.slow
 def test_a_guttman_pattern_is_finite_and_flagged(method):
     guttman = 1 * (np.arange(130)[:, None] % 13 > np.arange(12))
     fit = irtjax.fit(guttman, method=method)
@@ -160,6 +162,7 @@ def test_a_guttman_pattern_is_finite_and_flagged(method):
 
 
 @pytest.mark.parametrize("method", ["mml", "cml"])
+@pytest.mark.slow
 def test_a_design_that_spans_everything_is_the_plain_model(method):
     plain = irtjax.fit(BINARY, "rasch", method=method)
     numbers = pd.DataFrame(np.random.default_rng(0).normal(0, 30, (12, 11)), BINARY.columns)
@@ -180,6 +183,7 @@ def test_a_design_that_spans_everything_is_the_plain_model(method):
             irtjax.fit(BINARY, design=design, method=method)
 
 
+@pytest.mark.slow
 def test_facets_from_every_layout(reference, tmp_path, run):
     wide, design = (pd.read_csv(reference / "data" / f"ratings{x}.csv") for x in ("", ".design"))
     fit = irtjax.fit(wide, "pcm", id="person", design=design, steps="criterion")
@@ -287,6 +291,7 @@ def test_the_score_table_origins_and_scales():
         irtjax.score_table(irtjax.fit(BINARY), "wle")
 
 
+@pytest.mark.slow
 def test_the_demonstration_with_slopes_1_and_2():
     found = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "rasch_slopes.py"))
     summary, infit = found["summary"], found["by_item"]["together"]["infit"]

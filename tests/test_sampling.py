@@ -60,6 +60,7 @@ def tiny():
 
 
 @pytest.mark.parametrize("kernel", ["hmc", "rwm", "pcn", "gibbs", "nuts"])
+@pytest.mark.slow_except("hmc", "rwm")
 def test_every_kernel_matches_numerical_integration(tiny, kernel):
     fit, density, grids = tiny
     posterior = irtjax.sample(fit, draws=4000, kernel=kernel, seed=1)
@@ -68,6 +69,7 @@ def test_every_kernel_matches_numerical_integration(tiny, kernel):
     assert_allclose(posterior.draws["b"][..., 1], 0.3, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_fit_without_priors_gets_the_documented_ones():
     posterior = irtjax.sample(irtjax.fit(PATTERNS, "rasch", counts="n"), draws=4000, seed=1)
     grids = np.linspace(-4, 3, 60), np.linspace(-4, 3, 60), np.exp(2 * np.linspace(-3, 2.2, 60))
@@ -101,12 +103,13 @@ def test_simulation_based_calibration():
     ("name", "model", "reading"),
     [
         ("sat12", "2pl", {"omitted": 8}),
-        pytest.param("sat12", "3pl", {"omitted": 8}, marks=pytest.mark.slow),
+        ("sat12", "3pl", {"omitted": 8}),
         ("science", "grm", {}),
-        pytest.param("iqitems", "distractor-1", {"missing": 0}, marks=pytest.mark.slow),
-        pytest.param("iqitems", "distractor-4", {"missing": 0}, marks=pytest.mark.slow),
+        ("iqitems", "distractor-1", {"missing": 0}),
+        ("iqitems", "distractor-4", {"missing": 0}),
     ],
 )
+@pytest.mark.slow_except("sat12-2pl")
 def test_the_default_mixes_on_public_data(reference, name, model, reading):
     key = reference / "data" / f"{name}.key.csv"
     fit = irtjax.fit(

@@ -55,10 +55,11 @@ def test_scattered_gaps_make_no_booklets():
     ("model", "omitted", "grouped"),
     [
         ("2pl", 0, False),
-        pytest.param("3pl", 0.05, True, marks=pytest.mark.slow),
+        ("3pl", 0.05, True),
         ("rasch", 0.05, True),
     ],
 )
+@pytest.mark.slow_except("2pl-0-False")
 def test_booklets_as_blocks_change_nothing(model, omitted, grouped, monkeypatch):
     codes, rows = in_booklets(0, omitted), np.arange(9000)
     options = (
@@ -72,6 +73,7 @@ def test_booklets_as_blocks_change_nothing(model, omitted, grouped, monkeypatch)
         pd.testing.assert_frame_equal(getattr(blocks, table), getattr(dense, table), atol=2e-4)
 
 
+@pytest.mark.slow
 def test_a_long_test_on_two_grids_reaches_the_exact_maximum(monkeypatch):
     codes = simulate(WORKLOADS["wide"]._replace(persons=400, items=900), seed=1)
     paired = irtjax.fit(codes)
@@ -138,6 +140,7 @@ def test_a_fit_that_is_killed_resumes_to_the_same_result(tmp_path, monkeypatch):
     assert not path.exists()
 
 
+@pytest.mark.slow
 def test_two_devices_give_the_estimates_of_one(tmp_path):
     _, frame = oracle.simulated("grm", 9000)
     frame.to_csv(tmp_path / "data.csv", index=False)

@@ -31,6 +31,7 @@ def test_tests_appear_only_where_they_are_valid(fits):
     assert "no other is nested" in table.loc["ogive", "note"]
 
 
+@pytest.mark.slow
 def test_ordered_models_nest_as_the_textbooks_say():
     table = irtjax.compare(
         [irtjax.fit(RATINGS, m) for m in ("rsm", "pcm", "gpcm", "grm", "nominal")], folds=0
@@ -38,6 +39,7 @@ def test_ordered_models_nest_as_the_textbooks_say():
     assert table["against"].tolist() == ["", "rsm", "pcm", "", "gpcm"]
 
 
+@pytest.mark.slow
 def test_a_test_under_priors_uses_the_maxima_of_the_likelihood():
     _, key, frame = option_oracle.simulated("distractor-2", 4000, missing=0.1)
     models = ("distractor-1", "distractor-2")
@@ -46,6 +48,7 @@ def test_a_test_under_priors_uses_the_maxima_of_the_likelihood():
     assert table["lr"].iloc[1] == pytest.approx(2 * (plain[1] - plain[0]), abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_only_a_limit_of_another_gets_no_test():
     _, key, frame = option_oracle.simulated("distractor-4", 4000, missing=0.1)
     models = ("open-response", "distractor-4")
@@ -96,6 +99,7 @@ def test_fits_of_different_data_are_refused(fits):
         irtjax.compare([irtjax.fit(frame, model, key=key) for model in ("2pl", "distractor-2")])
 
 
+@pytest.mark.slow
 def test_recovery_agrees_with_asymptotic_theory(compilations):
     truth = oracle.true_items("2pl")
     study = irtjax.recovery(truth, [500, 8000], 200, seed=0)
@@ -125,6 +129,7 @@ def test_recovery_of_the_distractor_model_improves_with_the_sample():
     assert [len(panel.collections) for panel in axes[0]] == [3] * 6
 
 
+@pytest.mark.slow
 def test_recovery_keeps_a_fits_structure_and_constraints():
     structure = option_oracle.random_structure()
     bank = irtjax.bank(
@@ -137,6 +142,7 @@ def test_recovery_keeps_a_fits_structure_and_constraints():
     assert_allclose(study.loc["beta", "shared"]["sd"], fit.shared.loc["beta", "se"][1:], rtol=0.3)
 
 
+@pytest.mark.slow
 def test_a_category_that_a_sample_lacks_is_left_out_and_counted():
     table = {"a": [1.0] * 6, "b1": [-0.5] * 6, "b2": [0.5] * 5 + [5.6]}
     study = irtjax.recovery(irtjax.bank(table, "grm"), 150, 60, se=False, seed=0)
