@@ -35,6 +35,7 @@ def test_conditional_residuals_catch_guessing():
     assert "item12" in repr(check)
 
 
+@pytest.mark.slow
 def test_paired_residuals_catch_testlets(reference):
     pairs = rasch_posterior(reference / "data" / "read.csv").check().paired.reset_index()
     within = pairs["item"].str[0] == pairs["other"].str[0]

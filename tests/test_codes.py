@@ -178,6 +178,7 @@ def test_partial_credit_keeps_its_scale_over_an_unused_category(unused):
     assert fit.n_parameters == 36
 
 
+@pytest.mark.slow
 def test_rating_scale_items_share_their_categories():
     frame = RATINGS.assign(q1=RATINGS["q1"].clip(1), q2=RATINGS["q2"].clip(upper=1))
     fit = irtjax.fit(frame, "rsm")

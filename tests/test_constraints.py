@@ -64,6 +64,7 @@ def test_a_fixed_asymptote():
     assert fit.n_parameters == 24
 
 
+@pytest.mark.slow
 def test_a_shared_parameters_prior_counts_once():
     fit = irtjax.fit(BINARY, "1pl", priors={"a": irtjax.Normal(1, 0.1)})
     z = (fit.shared.loc[("a", "all"), "estimate"] - 1) / 0.1

@@ -91,7 +91,7 @@ def test_a_code_that_the_model_lacks_gives_nan():
         ("grm", True),
     ],
 )
-@pytest.mark.slow_except("2pl")
+@pytest.mark.slow
 def test_whole_fits_under_vmap(name, wide):
     model = irtjax.fit(oracle.simulated(name)[1], name).model
     with jax.enable_x64(wide):

@@ -147,6 +147,7 @@ def test_a_slice_is_the_brute_force_likelihood(fitted):
     assert_allclose(found["d_loglik"], slopes, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_profile_is_the_constrained_fit_and_peaks_at_the_estimate(fitted):
     fit, key, frame = fitted
     whole, estimate = irtjax.profile(fit, "beta", "q1", 1), fit.options.loc[("q1", 1), "beta"]

@@ -57,9 +57,12 @@ def test_every_public_name_has_a_docstring():
         "rasch",
         "3pl",
         "booklets",
-        *(pytest.param(x, marks=pytest.mark.slow) for x in ("grm", "nominal", "distractor")),
+        "grm",
+        "nominal",
+        "distractor",
     ],
 )
+@pytest.mark.slow_except("rasch")
 def test_the_benchmarks_maximum_is_ours_from_another_start(name):
     workload, program = WORKLOADS[name]._replace(persons=1500, items=20), Irtjax()
     responses, model = simulate(workload, seed=3), workload.model

@@ -69,6 +69,7 @@ def test_many_gauss_hermite_nodes_give_the_exact_rasch_fit():
 
 @pytest.mark.parametrize("model", ["rasch", "1pl", "rsm", "2pl"])
 @pytest.mark.parametrize("booklets", [False, True])
+@pytest.mark.slow_except("True-2pl", "False-2pl", "True-rasch", "False-rasch")
 def test_collapsing_persons_changes_nothing(model, booklets, monkeypatch):
     _, frame = oracle.simulated(model, 9000)
     if booklets:

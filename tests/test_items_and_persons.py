@@ -67,6 +67,7 @@ def test_a_perfect_guttman_pattern(model):
     assert np.isfinite(plain.items["b"]).all()
 
 
+@pytest.mark.slow
 def test_a_3pl_on_thirty_persons():
     fit = irtjax.fit(BINARY[:30], "3pl")
     assert_finite(fit)

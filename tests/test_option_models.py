@@ -148,7 +148,7 @@ def best_of_random_starts(data, model, fit, count=20):
         for number, loglik in zip("1234", logliks, strict=True)
     ],
 )
-@pytest.mark.slow_except("iqitems-1")
+@pytest.mark.slow
 def test_the_distractor_models_reach_the_best_mode(reference, name, number, prototype):
     data, model = public(reference, name), f"distractor-{number}"
     fit = irtjax.fit(data, model, se=False)
@@ -181,6 +181,7 @@ def test_the_search_covers_a_weak_item_in_a_small_sample(reference):
 
 
 @pytest.mark.parametrize("model", ["grm", "rsm"])
+@pytest.mark.slow
 def test_a_search_leaves_a_single_mode_as_it_is(model):
     one, many = (irtjax.fit(RATINGS, model, starts=n) for n in (1, 4))
     assert many.statistics.n_passes > 3 * one.statistics.n_passes
@@ -200,6 +201,7 @@ def test_a_folded_scale_is_noted():
     assert any("expected test score falls" in note for note in fit.notes)
 
 
+@pytest.mark.slow
 def test_a_misfitting_model_does_not_cycle():
     options = pd.DataFrame(
         [(f"q{i}", k) for i in range(50) for k in range(1, 5)], columns=["item", "option"]

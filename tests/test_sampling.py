@@ -162,6 +162,7 @@ def test_a_seed_reproduces_a_run(fit, posterior):
     assert len(np.unique(posterior.draws["a"][:, -1, 0])) == 4
 
 
+@pytest.mark.slow
 def test_weak_data_do_not_reverse_the_scale():
     noise = np.random.default_rng(3).integers(2, size=(25, BINARY.shape[1]))
     fit = irtjax.fit(np.where(np.arange(noise.shape[1]) < 2, BINARY[:25], noise))

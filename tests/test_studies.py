@@ -17,6 +17,7 @@ def fits():
     return {name: irtjax.fit(BINARY, name) for name in ("rasch", "2pl", "3pl", "ogive")}
 
 
+@pytest.mark.slow
 def test_tests_appear_only_where_they_are_valid(fits):
     tied = irtjax.fit(BINARY, "2pl", equal={"a": ["q1", "q2", "q3"]})
     table = irtjax.compare(fits | {"tied": tied}, folds=0)
@@ -85,6 +86,7 @@ def test_the_same_data_in_another_order_or_as_counts_are_the_same(fits, tmp_path
             irtjax.compare(fits["rasch"], tmp_path / "bank.json", data=data)
 
 
+@pytest.mark.slow
 def test_fits_of_different_data_are_refused(fits):
     swapped = BINARY.assign(q1=BINARY["q1"].to_numpy()[::-1])
     for other, message in (
