@@ -115,7 +115,7 @@ class Irtjax(Program):
         if not hasattr(self, "solution"):
             with patch.object(fitting, "covariance", wraps=fitting.covariance) as step:
                 fitting.fit(responses, "2pl")
-            (self.solution,) = step.call_args.args
+            self.solution = step.call_args.args[0]
         spread = on_host(fitting.covariance)(self.solution)
         return tables.Reported(self.solution.items, spread.by_item).item_columns()
 
