@@ -11,8 +11,9 @@ from scipy.special import logsumexp, softmax
 
 import irtjax
 from irtjax import core
-from irtjax.families.catalog import FAMILIES
+from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.numerics.lattices import standard_rule
+from irtjax.workflow.specification.dimensions import has_own_scale
 from tests.latent_oracle import ITEMS, derivatives, log_joint, product_grid, responses_to
 
 N = 800
@@ -211,7 +212,9 @@ def test_every_family_takes_dimensions_groups_and_covariates_and_is_saved(
         group=rows % 2,
         covariates=rows % 7,
     )
-    dimensions = {"verbal": items[:12], "spatial": items[11:]}
+    # With no slopes of its own, an item on both is twice as steep, so one ability is not nested.
+    crossed = has_own_scale(as_family(name))
+    dimensions = {"verbal": items[:12], "spatial": items[12 - crossed :]}
     fit = irtjax.fit(data, name, dimensions=dimensions, invariant=items[1:], starts=1)
     assert fit.converged
     assert fit.loglik > irtjax.fit(data, name, pooled=True, starts=1, se=False).loglik
