@@ -12,6 +12,8 @@ from scipy.special import expit
 
 import irtjax
 from irtjax import InputError
+from irtjax.analysis import score_fit
+from irtjax.model.score_cells import ScoreCells
 from tests import oracle
 from tests.test_codes import BINARY, RATINGS
 
@@ -209,3 +211,28 @@ def test_the_review_command(run):
     assert done.exit_code == 0 and "Andersen by score" in done.stdout
     expected = irtjax.item_fit(irtjax.fit(BINARY, "rasch"))["infit"]
     assert_allclose(pd.read_csv("review/item_fit.csv")["infit"], expected, rtol=1e-6)
+
+
+def test_s_x2_with_scattered_gaps_against_a_recursion():
+    """Lord and Wingersky's, for each person's own items."""
+    random, theta = np.random.default_rng(0), np.linspace(-6, 6, 41)
+    right = expit(random.lognormal(0.2, 0.3, (19, 1)) * (theta - random.normal(size=(19, 1))))
+    chances, mass = np.stack([1 - right, right], axis=1), stats.norm.pdf(theta)
+    codes = np.where(random.random((19, 500)) < 0.25, -1, random.integers(2, size=(19, 500)))
+    credits = np.tile([0, 1], (19, 1))
+    cells = ScoreCells.of(codes.astype(np.int8), credits)
+
+    def sums(items):
+        found = np.eye(21)[1][:, None] * mass  # from a score of -1
+        for item in items:
+            found = found * chances[item, 0] + np.roll(found, 1, axis=0) * chances[item, 1]
+        return found
+
+    some = np.arange(0, len(cells.score), 7)
+    found = score_fit._given_score(cells, some, chances, mass / mass.sum(), credits)[:, 1]
+    for shares, seen, score in zip(
+        found.T, cells.seen[cells.booklet[some]], cells.score[some], strict=True
+    ):
+        items = set(np.flatnonzero(seen))
+        joint = [seen[i] * sums(items - {i})[score] @ right[i] for i in range(19)]
+        assert_allclose(shares, np.array(joint) / sums(items)[score + 1].sum(), atol=1e-5)

@@ -6,9 +6,11 @@ import numpy as np
 
 from irtjax.model.score_cells import ScoreCells, count_by_stratum
 from irtjax.model.stores import Codes
-from irtjax.numerics.convolution import Spectrum, reach, real_product
+from irtjax.numerics.convolution import REACH, Spectrum, reach, real_product
 
-_VALUES = 2**21  # cells x items x categories at a time
+_VALUES = 2**18  # cells x items x categories at a time
+_MANY_BOOKLETS = 256  # from which each is so small a part of the sum that float32 will do
+_NEGLIGIBLE = 14  # the fall in a node's log weight, if the score were normal and at its widest
 
 
 def s_x2(
@@ -31,11 +33,14 @@ def s_x2(
     size, inner = score.max() + 1, (cells.score > lowest) & (cells.score < highest) & (counts > 0)
     rows, row = np.unique(np.where(inner, block * size + score, 2**62), return_inverse=True)
     observed = count_by_stratum(codes, mask.shape[1], [weights], row[cells.member])[0]
-    expected = np.zeros((len(rows), *mask.shape))
-    for part in np.array_split(np.flatnonzero(inner), inner.sum() * mask.size // _VALUES + 1):
+    expected, order = np.zeros((len(rows), *mask.shape)), np.argsort(row)[: inner.sum()]
+    for part in np.array_split(order, inner.sum() * mask.size // _VALUES + 1):
         if len(part):
             shares = _given_score(cells, part, probabilities, node_weights, credits)
-            np.add.at(expected, row[part], shares * counts[part, None, None])
+            own, firsts = np.unique(row[part], return_index=True)
+            expected[own] += np.add.reduceat(shares * counts[part], firsts, axis=2).transpose(
+                2, 0, 1
+            )
 
     found, (blocks, scores) = np.zeros((len(mask), 3)), np.divmod(rows, size)
     for number in np.unique(block[inner]):
@@ -60,18 +65,31 @@ def _given_score(
     node_weights: np.ndarray,
     credits: np.ndarray,
 ) -> np.ndarray:
-    """`[cell, item, category]` probabilities of a response, given the cell's summed score."""
-    booklets, booklet = np.unique(cells.booklet[part], return_inverse=True)
-    seen, score = cells.seen[booklets], cells.score[part]
-    joint = np.zeros((len(part), credits.size))
-    for at_node, weight in zip(np.moveaxis(probabilities, 2, 0), node_weights, strict=True):
-        means, widths = reach(at_node, credits, seen)
-        if len(near := np.flatnonzero(abs(score - means[booklet]) <= widths[booklet])):
-            used, own = np.unique(booklet[near], return_inverse=True)
-            terms, ratios = Spectrum.of(at_node, credits, seen[used], own, score[near])
-            joint[near] += real_product(weight * terms, ratios.reshape(credits.size, -1))
-    joint = joint.reshape(len(part), *credits.shape).clip(1e-300) * probabilities.any(axis=2)
-    return joint / joint.sum(axis=2, keepdims=True).clip(1e-300) * seen[booklet, :, None]
+    """`[item, category, cell]` probabilities of a response, given the cell's summed score."""
+    dtype = np.complex64 if len(cells.seen) >= _MANY_BOOKLETS else complex
+    seen, score = cells.seen[cells.booklet[part]], cells.score[part]
+    by_node = np.moveaxis(probabilities, 2, 0)
+    means, spreads, halves = reach(by_node, credits, seen)
+    distances = abs(score - means) / spreads
+    heights = np.log(node_weights.clip(1e-300))[:, None] - distances**2 / 2
+    near = (distances <= REACH) & (heights > heights.max(axis=0) - _NEGLIGIBLE)
+    joint = np.zeros((len(part), credits.size), np.finfo(dtype).dtype)
+    for node in np.flatnonzero(near.any(axis=1)):
+        # The cells come in order of ability, so those that are near lie together.
+        own = slice(near[node].argmax(), len(part) - near[node, ::-1].argmax())
+        half = halves[node, own].max()
+        terms, ratios = Spectrum.of(
+            by_node[node], credits, seen[own], score[own], half, dtype=dtype
+        )
+        terms[~near[node, own]] = 0
+        joint[own] += real_product(
+            terms, float(node_weights[node]) * ratios.reshape(credits.size, -1)
+        )
+    joint = (
+        joint.T.astype(float, order="C").reshape(*credits.shape, -1).clip(1e-300)
+        * probabilities.any(axis=2)[..., None]
+    )
+    return joint * (seen.T / joint.sum(axis=1).clip(1e-300))[:, None]
 
 
 def _pearson(table: np.ndarray, least: float) -> tuple[float, float, float]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irtjax.model.score_cells import ScoreCells
-from irtjax.numerics.convolution import Spectrum, real_product
+from irtjax.numerics.convolution import Spectrum, reach, real_product
 
 MOST_STEPS = 5000  # the information is a dense matrix over them
 # Past so many booklets, if they are this long, the small terms of the information are approximated.
@@ -116,8 +116,9 @@ class Conditional(ScoreLikelihood):
             for cells in self._pieces(np.flatnonzero(tilt == at), len(item)):
                 booklets, first, own = np.unique(self.booklet[cells], True, True)
                 seen, counts = self.seen[booklets], self.counts[cells]
+                half = reach(probabilities[at, None], self._credits, seen)[2].max()
                 terms, ratios = Spectrum.of(
-                    probabilities[at], self._credits, seen, own, self.score[cells]
+                    probabilities[at], self._credits, seen, self.score[cells], half, own
                 )
                 chance, ratios, seen = terms.real.sum(axis=1), ratios[self.features], seen[:, item]
                 terms = terms / chance[:, None]
@@ -150,13 +151,9 @@ class Conditional(ScoreLikelihood):
     def _competition(self, given: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Minus the covariance of different items given the score, by the normal approximation."""
         item, credits = np.nonzero(self.features)
-        starts = np.flatnonzero(np.diff(item, prepend=-1))
-        sizes, credits = np.diff(starts, append=len(item)), credits - self.mask.argmax(axis=1)[item]
-        leverage = given * (
-            credits - np.add.reduceat(given * credits, starts, axis=1).repeat(sizes, axis=1)
-        )
-        variances = np.add.reduceat(leverage * credits, starts, axis=1)
-        others = (variances.sum(axis=1, keepdims=True) - variances).repeat(sizes, axis=1)
+        same, credits = 1.0 * (item[:, None] == item), credits - self.mask.argmax(axis=1)[item]
+        leverage = given * (credits - given @ (credits[:, None] * same))
+        others = leverage @ (credits[:, None] * (1 - same))
         scaled = leverage * np.sqrt(counts[:, None] / others.clip(1e-9))
         return scaled.T @ scaled
 

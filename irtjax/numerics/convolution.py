@@ -4,11 +4,13 @@ Up to a known factor, P(sum = r) under a Rasch model is an elementary symmetric 
 an ability that makes r likely, it neither overflows nor cancels on a test of any length.
 """
 
+from functools import reduce
+from operator import imul
 from typing import NamedTuple
 
 import numpy as np
 
-_REACH = 7  # in SDs of the sum plus one item's range; beyond it lies under 1e-12 of the mass
+REACH = 7  # in SDs of the sum plus one item's range; beyond it lies under 1e-12 of the mass
 
 
 class Spectrum(NamedTuple):
@@ -27,35 +29,58 @@ class Spectrum(NamedTuple):
         probabilities: np.ndarray,
         credits: np.ndarray,
         seen: np.ndarray,
-        booklet: np.ndarray,
         score: np.ndarray,
+        half: int,
+        booklet: np.ndarray | slice = slice(None),
+        dtype: type = complex,
     ) -> "Spectrum":
-        """Cells have a `score`, within `reach` of its mean, on the items `seen` in a `booklet`."""
-        widths, top = reach(probabilities, credits, seen)[1], (seen @ credits.max(axis=1)).max()
-        half = int(min(top // 2, widths.max())) + 1
+        """Cells have a `score` on the items `seen` in a `booklet`. `half` is from `reach`."""
         # Conjugate frequencies add the same real part, so half are enough.
         circle, odd = np.exp(0.5j * np.pi * np.arange(4 * half) / half), np.arange(1, 2 * half, 2)
         turns = circle[np.arange(credits.max() + 1)[:, None] * odd % len(circle)]
         parts = probabilities.T[..., None] * turns[credits.T]
         items = parts.sum(axis=0)
         items[~probabilities.any(axis=1)] = 1
-        if len(seen) == 1:
-            sums = items[seen[0]].prod(axis=0, keepdims=True)
-        else:
-            sums = np.exp((seen @ np.log(items).view(float)).view(complex))
-        terms = (sums / half)[booklet] * circle[-score[:, None] * odd % len(circle)]
-        return cls(terms, (parts * (1 / items)).swapaxes(0, 1))
+        scores = np.arange(score.min(), score.max() + 1)[:, None]
+        terms = (
+            (circle[-scores * odd % len(circle)] / half)
+            .astype(dtype)
+            .take(score - scores[0], axis=0)
+        )
+        terms *= _products(items.astype(dtype), seen)[booklet]
+        return cls(terms, (parts * (1 / items)).swapaxes(0, 1).astype(dtype))
+
+
+def _products(factors: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Over each booklet's items. Many booklets look theirs up, for eight items at a time."""
+    if len(seen) < 32:
+        return np.array([factors[each].prod(axis=0) for each in seen])
+    n_bytes, width = -(-len(factors) // 8), factors.shape[1]
+    bits = np.zeros((len(seen), 8 * n_bytes), bool)
+    bits[:, : len(factors)] = seen
+    keys = np.packbits(bits, bitorder="little").reshape(-1, n_bytes).T
+    by_bit = np.resize(factors, (n_bytes, 8, width)).swapaxes(0, 1).copy()
+    table = np.ones((256, n_bytes, width), factors.dtype)
+    for bit, each in enumerate(by_bit):
+        np.multiply(table[: 1 << bit], each, out=table[1 << bit : 2 << bit])
+    rows = keys * np.intp(n_bytes) + np.arange(n_bytes)[:, None]
+    return reduce(imul, (table.reshape(-1, width).take(each, axis=0) for each in rows))
 
 
 def reach(
     probabilities: np.ndarray, credits: np.ndarray, seen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of each booklet's sum, and how far from it any mass lies."""
-    means = (probabilities * credits).sum(axis=1)
-    variances = (probabilities * (credits - means[:, None]) ** 2).sum(axis=1)
-    return seen @ means, _REACH * (np.sqrt(seen @ variances) + credits.max())
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By ability and booklet: the mean of the sum, its spread, and the frequencies that it needs.
+
+    `probabilities` is `[ability, item, category]`. No mass lies beyond `REACH` spreads.
+    """
+    means, answered = (probabilities * credits).sum(axis=-1), 1.0 * seen.T
+    variances = (probabilities * (credits - means[..., None]) ** 2).sum(axis=-1)
+    spreads, tops = np.sqrt(variances @ answered) + credits.max(), credits.max(axis=1) @ answered
+    return means @ answered, spreads, np.minimum(tops // 2, REACH * spreads).astype(int) + 1
 
 
 def real_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The real part of `left @ right.T`, as one product of real matrices."""
-    return np.ascontiguousarray(left).view(float) @ np.ascontiguousarray(right.conj()).view(float).T
+    left, right = (np.ascontiguousarray(x).view(left.real.dtype) for x in (left, right.conj()))
+    return left @ right.T
