@@ -11,6 +11,7 @@ from irtjax.data.labels import Label, Name, label
 from irtjax.errors import InputError
 from irtjax.model.chunks import MISSING
 from irtjax.model.stores import Codes, Sparse, Store, blocks, mapped
+from irtjax.numerics.cores import across_cores, n_cores
 
 MOST_CODES, MOST_COLUMNS = 120, 120_000
 MOST_OPTIONS = 12  # more different values than this, each once, are not answers
@@ -77,16 +78,19 @@ class Cells(NamedTuple):
                 f"{len(set(titles))} item names. Give a name for each column in items=."
             )
         pairs = zip(self.columns, titles, strict=True)
-        return self._replace(columns=[column._replace(name=name) for column, name in pairs])
+        return self._replace(columns=[Column(name, *column[1:]) for column, name in pairs])
 
     def of_persons(self, rows: np.ndarray) -> "Cells":
         indices = self.indices.take(rows, axis=1)
         return self._replace(indices=indices, counts=tally(indices, self.counts.shape[1]))
 
-    def seen(self, position: int) -> dict[Label, int]:
-        """How often each code occurs in a column."""
+    def seen(self, *positions: int) -> dict[Label, int]:
+        """How often each code occurs in a column, or in several that have the same values."""
         found: dict[Label, int] = {}
-        values, counts = self.columns[position].values or [], self.counts[position].tolist()
+        values, counts = (
+            self.columns[positions[0]].values or [],
+            self.counts[list(positions)].sum(axis=0).tolist(),
+        )
         for value, count in zip(values, counts, strict=False):
             if count and value is not None:
                 found[value] = found.get(value, 0) + count
@@ -128,9 +132,13 @@ def remap(codes: Codes, table: np.ndarray, occurs: np.ndarray, first: int = 0) -
         return codes.with_entries(items, given + change[items, given - first], len(codes))
 
     def of_block(block: np.ndarray) -> np.ndarray:
-        result = block
-        for code in np.flatnonzero(change.any(axis=0)).tolist():
-            result = result + (block == first + code).view(np.int8) * change[:, code, None]
+        # Most often all move by the same amount.
+        covered = first <= block.min() and block.max() < first + table.shape[1]
+        usual = np.int8(np.median(change[occurs]) if covered else 0)
+        result, rest = block + usual, (change - usual) * occurs
+        for code in np.flatnonzero(rest.any(axis=0)).tolist():
+            matches = (block == first + code).view(np.int8)
+            result += np.multiply(matches, rest[:, code, None], out=matches)
         return result
 
     return mapped(of_block, codes) if change.any() else codes
@@ -163,16 +171,21 @@ def _small_integers(array: np.ndarray) -> tuple[np.ndarray, list[Label | None]] 
         return None
     index = np.empty(array.shape[::-1], np.int8)
     rows = max(256, 2**16 // array.shape[1])  # a block at a time, so that it is transposed in cache
-    for first in range(0, len(array), rows):
-        block = array[first : first + rows]
-        if low:
-            block = block - int(low)
-        if array.dtype.kind == "f":
-            block = np.where(np.isnan(block), MISSING, block)
-            if (block != np.floor(block)).any():
-                return None
-        index[:, first : first + rows] = block.T
-    return index, list(range(int(low), int(high) + 1))
+
+    def fill(firsts: np.ndarray) -> bool:
+        for first in firsts:
+            block = array[first : first + rows]
+            if low:
+                block = block - int(low)
+            if array.dtype.kind == "f":
+                block = np.where(np.isnan(block), MISSING, block)
+                if (block != np.floor(block)).any():
+                    return False
+            index[:, first : first + rows] = block.T
+        return True
+
+    parts = np.array_split(np.arange(0, len(array), rows), min(n_cores(), 1 + array.size // 2**20))
+    return (index, list(range(int(low), int(high) + 1))) if all(across_cores(fill, parts)) else None
 
 
 def factorise(name: Name, series: pd.Series, out: np.ndarray) -> Column:

@@ -1,6 +1,7 @@
 """What each item's codes mean. A bank keeps this, and reads new data by it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED
 from irtjax.model.stores import Codes, mapped
+from irtjax.numerics.selection import alike
 
 # Listed by the user; numbers that were recoded, labelled or sit beside reversed ones; other
 # numbers; text.
@@ -51,7 +53,7 @@ class Codebook:
     id_name: Name | None = None
     columns: Columns = Columns()
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(1, *(len(item.labels) for item in self.items))
 
@@ -68,12 +70,13 @@ class Codebook:
             **dict.fromkeys(self.omitted, OMITTED),
         }
         table = np.zeros(cells.counts.shape, np.int8)
-        for row, (column, position) in enumerate(zip(cells.columns, positions, strict=True)):
-            item, values = self.items[position], column.values or []
-            places = list(map((item.lookup | special).get, values))
-            if None in places or column.values is None:
+        items = [self.items[position] for position in positions]
+        for rows in alike(map(id, items), (id(column.values) for column in cells.columns)):
+            item, values = items[rows[0]], cells.columns[rows[0]].values
+            places = list(map((item.lookup | special).get, values or []))
+            for row in rows if None in places or values is None else ():
                 _refuse_unknown(cells, row, item, special)
-            table[row, : len(places)] = [place or 0 for place in places]
+            table[rows, : len(places)] = [place or 0 for place in places]
         codes = remap(cells.indices, table, cells.counts > 0)
         if positions != list(range(len(self.items))):
             codes = moved(codes, np.array(positions), len(self.items))

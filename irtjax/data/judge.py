@@ -1,26 +1,28 @@
 """From the codes that occur and the user's options to a codebook's items."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
-from irtjax.data.cells import MOST_CODES, Cells
+from irtjax.data.cells import MOST_CODES, Cells, Column
 from irtjax.data.codebook import ItemCodes, Order
 from irtjax.data.keys import split_answer
 from irtjax.data.labels import Label, Name, Word, as_list, by_position, label, labels, positions
 from irtjax.data.scales import kind_of, scale_of
 from irtjax.errors import InputError, listing
 from irtjax.model.chunks import MISSING
+from irtjax.numerics.selection import alike
 
 _YES_OR_NO = {frozenset(map(Word, letters)) for letters in ("TF", "YN")}
 
 
 @dataclass
 class _Draft:
-    """An item whose scale is not yet settled. `seen` counts its codes after recoding."""
+    """Like items whose scale is not yet settled. `seen` counts their codes after recoding."""
 
-    name: Name
+    names: list[Name]
     seen: dict[Label, int]
     recode: dict[Label, Label | None]
     key: list[Label]
@@ -40,8 +42,10 @@ def judge(
     """The origin, spacing and gaps of codes are judged over the whole test, not item by item."""
     names = [column.name for column in cells.columns]
     declared, recodes = _declared(categories, names), _recodes(recode, names)
-    drafts = []
-    for at, column in enumerate(cells.columns):
+    reversed_at = set(positions(as_list(reverse), names, "reverse="))
+    groups, drafts = _alike(cells, {*keys, *declared, *recodes, *reversed_at}), []
+    for members in groups:
+        column = cells.columns[at := members[0]]
         if column.values is None:
             raise InputError(
                 f"Column {column.name} has more than {MOST_CODES} different values, so it is not "
@@ -49,26 +53,32 @@ def judge(
                 "each response, pass layout='long'."
             )
         mapping, seen = recodes.get(at, {}), dict[Label, int]()
-        for code, count in cells.seen(at).items():
+        for code, times in cells.seen(*members).items():
             if code not in ignored and (score := mapping.get(code, code)) is not None:
-                seen[score] = seen.get(score, 0) + count
+                seen[score] = seen.get(score, 0) + times
         key = [mapping.get(answer, answer) for answer in keys.get(at, [])]
         own = [value for value in column.values if value not in ignored] if column.ordered else []
         scale = declared.get(at) or (None if mapping else tuple(labels(own)))
-        drafts.append(_Draft(column.name, seen, mapping, labels(key), scale or None, column.rated))
+        shown = [names[member] for member in members]
+        drafts.append(_Draft(shown, seen, mapping, labels(key), scale or None, column.rated))
     _share_scales([draft for draft in drafts if draft.scale is None])
-    reversed_at = set(positions(as_list(reverse), names, "reverse="))
-    settled: dict[tuple, ItemCodes] = {}
+    settled: dict[int, ItemCodes] = {}
+    for members, draft in zip(groups, drafts, strict=True):
+        settled |= dict.fromkeys(
+            members, _settle(draft, members[0] in reversed_at, bool(reversed_at))
+        )
+    return tuple(settled[at] for at in range(len(names)))
 
-    def settle(at: int, draft: _Draft) -> ItemCodes:
-        """Most items of a long test are alike."""
-        likeness = draft.scale, draft.order, at in reversed_at, tuple(draft.key), tuple(draft.seen)
-        if draft.recode or likeness not in settled:
-            found = _settle(draft, at in reversed_at, bool(reversed_at))
-            return found if draft.recode else settled.setdefault(likeness, found)
-        return settled[likeness]
 
-    return tuple(settle(at, draft) for at, draft in enumerate(drafts))
+def _alike(cells: Cells, apart: set[int]) -> list[list[int]]:
+    """Columns in which the same numbers occur, and of which the options say nothing."""
+
+    def likeness(at: int, column: Column, occurs: list[bool]) -> Hashable:
+        values = column.values or [None]
+        is_plain = at not in apart and set(map(type, values)) == {int}
+        return (*values, *occurs, column.ordered, column.rated) if is_plain else at
+
+    return alike(map(likeness, count(), cells.columns, (cells.counts > 0).tolist(), strict=False))
 
 
 def _declared(categories: Any, names: list[Name]) -> dict[int, tuple[Label, ...]]:
@@ -99,7 +109,7 @@ def _share_scales(drafts: list[_Draft]) -> None:
     groups: dict[tuple, list[_Draft]] = {}
     for draft in drafts:
         kind = kind_of(draft.seen or dict.fromkeys(draft.key, 1))
-        apart = (draft.name,) if kind == "word" else frozenset(draft.seen) in _YES_OR_NO
+        apart = tuple(draft.names) if kind == "word" else frozenset(draft.seen) in _YES_OR_NO
         groups.setdefault((kind, bool(draft.key), apart), []).append(draft)
     for (kind, *_), members in groups.items():
         seen = Counter[Label]()
@@ -120,7 +130,12 @@ def _stray_error(strays: list[Label], scale: Sequence[Label], drafts: list[_Draf
         return InputError(
             f"The items have more than {MOST_CODES} codes. Name the items with items=."
         )
-    culprits = [draft.name for draft in drafts if any(code in draft.seen for code in strays)]
+    culprits = [
+        name
+        for draft in drafts
+        if any(code in draft.seen for code in strays)
+        for name in draft.names
+    ]
     strays = sorted(strays, key=lambda code: (isinstance(code, str), code))
     return InputError(
         f"The code {listing(strays)} in {listing(culprits)} does not belong with the codes "
@@ -131,20 +146,20 @@ def _stray_error(strays: list[Label], scale: Sequence[Label], drafts: list[_Draf
 
 
 def _settle(draft: _Draft, reverse: bool, any_reversed: bool) -> ItemCodes:
-    scale = draft.scale or ()
+    scale, name = draft.scale or (), draft.names[0]
     if reverse and (draft.key or draft.order == "none"):
-        raise InputError(f"reverse= needs ordered codes with no key, which {draft.name} has not.")
+        raise InputError(f"reverse= needs ordered codes with no key, which {name} has not.")
     scale = scale[::-1] if reverse else scale
     places = {code: place for place, code in enumerate(scale)}
     if strays := [code for code in draft.seen if code not in places]:
         raise InputError(
-            f"Item {draft.name} has the code {listing(strays)}, which is not among its categories "
+            f"Item {name} has the code {listing(strays)}, which is not among its categories "
             f"{listing(scale, 10)}. Add it to categories=, or name it in missing= or omitted=."
         )
     key = [each for answer in draft.key for each in split_answer(answer, places)]
     if draft.seen and (unused := [answer for answer in key if answer not in places]):
         raise InputError(
-            f"The key of {draft.name} is {listing(unused)}, but the options in the data are "
+            f"The key of {name} is {listing(unused)}, but the options in the data are "
             f"{listing(scale, 10)}. Correct the key, or list the options in categories=."
         )
     order: Order = "scored" if any_reversed and draft.order == "numeric" else draft.order

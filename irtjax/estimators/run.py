@@ -99,7 +99,10 @@ class Run:
             share = totals if elsewhere is None else totals / jax.process_count()
             self.data = layout.strata(weights, share, background, load, merge)
             self.data = self.data._replace(distributed=elsewhere is not None)
-        self.tolerance, self._n_persons = tolerance_for(n_persons), n_persons
+        self.tolerance, self._n_persons = (
+            tolerance_for(np.maximum(n_persons, len(codes))),
+            n_persons,
+        )
         cells = sum(self.data.sizes) * len(codes) * (totals.shape[1] - 1) * max(1, load[0] // 48)
         # With more items than persons, the table costs more than a pass in either precision.
         self._cheap = cells < _SINGLE_PRECISION_FROM or len(codes) > codes.shape[1]

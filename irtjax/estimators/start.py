@@ -6,14 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from irtjax.families.constants import Evidence
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Block
 from irtjax.model.problem import Problem
 from irtjax.numerics.processes import gather
-from irtjax.numerics.programs import einsum
+from irtjax.numerics.programs import matvec
 from irtjax.numerics.selection import spread_rows
 
 SAMPLE_SIZE, _FEWEST_SEEN = 1024, 16
@@ -51,14 +51,15 @@ def starting_vector(
     items = problem.items
     scores = items.map(lambda item: item.constants.scores).astype(jnp.float32)[: len(codes)]
     chosen = codes[:, None] == jnp.arange(items.n_categories, dtype=codes.dtype)[:, None]
-    evidence = chosen, codes != MISSING, weights.astype(scores.dtype), scores
+    evidence = chosen.astype(scores.dtype), weights.astype(scores.dtype), scores
     means = (
         _mean_abilities(*evidence)
         if problem.n_dimensions == 1
         else _by_dimension(problem, *evidence)
     )
     # Of an item that the sample has all but missed, assume that it rises.
-    missed = (evidence[1].sum(axis=1) < _FEWEST_SEEN) & ((weights > 0).sum() > 8 * _FEWEST_SEEN)
+    seen = _by_category(evidence[0], jnp.ones_like(evidence[1])).sum(axis=1)
+    missed = (seen < _FEWEST_SEEN) & ((weights > 0).sum() > 8 * _FEWEST_SEEN)
     means = jnp.where(
         missed[:, None], scores / scores.max(axis=1, keepdims=True).clip(1) ** 0.5, means
     )
@@ -94,16 +95,15 @@ def starting_vector(
 
 
 def _by_dimension(
-    problem: Problem, chosen: Array, seen: Array, weights: Array, scores: Array
+    problem: Problem, chosen: Array, weights: Array, scores: Array
 ) -> Float[Array, "item category"]:
     """Among the items of each one's first dimension, which points the way that most of them do."""
-    first = problem.items.map(lambda item: item.constants.dimensions[0])[: len(seen)]
-    shares = einsum("ikn,n->ik", chosen.astype(weights.dtype), weights) + 1e-9
+    first = problem.items.map(lambda item: item.constants.dimensions[0])[: len(chosen)]
+    shares = _by_category(chosen, weights) + 1e-9
     centred = scores - (shares * scores).sum(axis=1, keepdims=True) / shares.sum(axis=1)[:, None]
 
     def of_dimension(members: Array) -> Array:
-        inside = members[:, None]
-        means = _mean_abilities(chosen & inside[..., None], seen & inside, weights, scores, 8)
+        means = _mean_abilities(chosen * members[:, None, None], weights, scores, 8)
         rises = (shares * centred * means).sum(axis=1)
         votes = jnp.sign(rises).sum() + jnp.sign(rises.sum()) / 2
         return jnp.where(votes < 0, -means, means)
@@ -113,8 +113,7 @@ def _by_dimension(
 
 
 def _mean_abilities(
-    chosen: Bool[Array, "item category person"],
-    seen: Array,
+    chosen: Float[Array, "item category person"],
     weights: Array,
     scores: Array,
     rounds: int = 3,
@@ -124,22 +123,30 @@ def _mean_abilities(
     Ability is the mean over a person's other items, corrected for its unreliability. The rounds
     start from the item scores, which sets the direction of the scale.
     """
-    indicators = chosen.astype(scores.dtype)
-    answered = seen.sum(axis=0, dtype=scores.dtype)
+    answered = _by_person(chosen, jnp.ones_like(scores))
     weights = weights * (answered > 1)
     others = jnp.maximum(answered - 1, 1)
-    counts = einsum("ikn,n->ik", indicators, weights)
-    n_responses = counts.sum() + 1e-9
+    counts, shares = _by_category(chosen, weights), weights / others
+    own_share, n_responses = _by_category(chosen, shares), counts.sum() + 1e-9
 
     def average(_: int, means: Array) -> Array:
-        centre = (counts * means).sum(axis=1) / (counts.sum(axis=1) + 1e-9)
-        own = (indicators * (means - centre[:, None])[..., None]).sum(axis=1)
-        rest = (own.sum(axis=0) - own) / others * seen
-        variance = (weights * rest**2).sum() / n_responses + 1e-12
-        true_variance = jnp.clip(
-            (weights * rest * own).sum() / n_responses, 0.2 * variance, variance
-        )
+        own = means - ((counts * means).sum(axis=1) / (counts.sum(axis=1) + 1e-9))[:, None]
+        # A rest is a person's total less one item's part, so totals give all sums over the rests.
+        total, squares = _by_person(chosen, own), _by_person(chosen, own**2)
+        variance = (
+            shares / others * ((answered - 2) * total**2 + squares)
+        ).sum() + 1e-12 * n_responses
+        true_variance = jnp.clip((shares * (total**2 - squares)).sum(), 0.2 * variance, variance)
+        rests = _by_category(chosen, shares * total) - own * own_share
         # One more person at the mean steadies the categories that few chose.
-        return einsum("ikn,in->ik", indicators, weights * rest) / (counts + 1) / true_variance**0.5
+        return rests / (counts + 1) * (n_responses / true_variance) ** 0.5
 
     return jax.lax.fori_loop(0, rounds, average, scores)
+
+
+def _by_person(chosen: Array, values: Float[Array, "item category"]) -> Float[Array, " person"]:
+    return matvec(values.ravel(), chosen.reshape(values.size, -1))
+
+
+def _by_category(chosen: Array, values: Float[Array, " person"]) -> Float[Array, "item category"]:
+    return matvec(chosen.reshape(-1, values.size), values).reshape(chosen.shape[:2])

@@ -1,11 +1,13 @@
 """The contract between a response model and the engine."""
 
 import abc
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from irtjax.families.constants import Constants, Evidence
@@ -44,6 +46,12 @@ class Family(eqx.Module):
     ) -> Float[Array, " category"]:
         """log P(category | θ). Any finite value will do outside `constants.mask`."""
 
+    def table(
+        self, params: Params, constants: Constants, nodes: Float[Array, "node dimension"]
+    ) -> Float[Array, "category node"]:
+        """`log_prob` at each node."""
+        return jax.vmap(lambda theta: self.log_prob(params, constants, theta), out_axes=1)(nodes)
+
     def start(self, evidence: Evidence, constants: Constants) -> Params:
         """Starting values from the data, for any of the parameters."""
         return {}
@@ -63,10 +71,23 @@ class DivideByTotal(Family):
         """The slope and the intercept of each category."""
 
     def log_prob(self, params: Params, constants: Constants, theta: Array) -> Array:
+        return self.table(params, constants, theta[None])[:, 0]
+
+    def table(self, params: Params, constants: Constants, nodes: Array) -> Array:
+        """The nodes stay on the last axis, since sums along a few categories vectorise badly."""
         slopes, intercepts = self.logits(params, constants)
-        return log_shares(slopes * theta[0] + intercepts, constants.mask)
+        return log_shares(
+            slopes[:, None] * nodes[:, 0] + intercepts[:, None], constants.mask[:, None]
+        )
+
+
+def by_item(families: Sequence[Family], attribute: str) -> np.ndarray:
+    """Each item's family's. It is looked up once for each, as that is slow in an equinox module."""
+    _, first, which = np.unique(list(map(id, families)), return_index=True, return_inverse=True)
+    return np.array([getattr(families[at], attribute) for at in first.tolist()])[which]
 
 
 def log_shares(log_weights: Array, among: Array) -> Array:
-    """The log of each weight's share of those in `among`. The others get a very low number."""
-    return jax.nn.log_softmax(jnp.where(among, log_weights, jnp.finfo(log_weights.dtype).min / 4))
+    """The log of each row's share of those in `among`. The others get a very low number."""
+    lowest = jnp.finfo(log_weights.dtype).min / 4
+    return jax.nn.log_softmax(jnp.where(among, log_weights, lowest), axis=0)

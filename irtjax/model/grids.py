@@ -56,7 +56,8 @@ def need_for_integrals(
 
     def total(by_item: np.ndarray, sign: int = 1) -> np.ndarray:
         if most is None or not 0 < most < len(by_item):
-            return shares @ by_item
+            # A product would wake BLAS's threads, which then spin on the cores that JAX needs.
+            return np.einsum("bi,iq->bq", shares.astype(by_item.dtype), by_item)
         return sign * np.partition(sign * by_item, -most, axis=0)[-most:].sum(axis=0)[None]
 
     # One steep item, and the population itself, need finer steps than a sum of gentle items.
@@ -96,8 +97,7 @@ def _scan(items: Items, stretch: Stretch, pieces: int) -> tuple[np.ndarray, np.n
     grid = stretch.grid(pieces * NODE_COUNTS[0])
     parts = zip(np.split(grid.nodes, pieces), np.split(grid.log_widths, pieces), strict=True)
     tables = [tabulate(items, STANDARD, Grid(*part)).log_prob for part in parts]
-    table, nodes = np.concatenate(tables, axis=-1), np.asarray(grid.nodes[:, 0])
     # A family of a user's own may underflow far out, where no grid will reach.
-    table = np.fmax(table, -700)
-    distance = (np.diff(np.exp(table / 2)) ** 2).sum(axis=1)
-    return nodes, table, 4 * distance / np.diff(nodes) ** 2
+    table = np.concatenate([np.fmax(x, -700) for x in tables], axis=-1, dtype=np.float32)
+    gaps, nodes = np.diff(np.exp(table / 2)), np.asarray(grid.nodes[:, 0])
+    return nodes, table, np.einsum("ikq,ikq->iq", gaps, gaps) * (2 / np.diff(nodes)) ** 2

@@ -16,6 +16,7 @@ from irtjax.families.base import DivideByTotal, Family
 from irtjax.families.constants import Constants
 from irtjax.families.parameter import Parameter
 from irtjax.numerics.pytrees import pytree
+from irtjax.numerics.selection import alike
 
 
 @pytree
@@ -56,12 +57,12 @@ class Block:
         return jnp.hstack([p.report(self.params, self.constants) for p in self.family.parameters])
 
     def log_prob(self, theta: Float[Array, " dimension"]) -> Float[Array, " category"]:
-        """Unused categories hold 0, since 0 x -inf would be NaN."""
-        log_prob = self.family.log_prob(self.params, self.constants, theta)
-        return jnp.where(self.constants.mask, log_prob, 0)
+        return self.table(theta[None])[:, 0]
 
     def table(self, nodes: Float[Array, "node dimension"]) -> Float[Array, "category node"]:
-        return jax.vmap(self.log_prob, out_axes=1)(nodes)
+        """Unused categories hold 0, since 0 x -inf would be NaN."""
+        table = self.family.table(self.params, self.constants, nodes)
+        return jnp.where(self.constants.mask[:, None], table, 0)
 
     def probabilities(self, table: Float[Array, "category node"]) -> Array:
         return jnp.where(self.constants.mask[:, None], jnp.exp(table), 0)
@@ -76,11 +77,8 @@ class Items:
     @classmethod
     def of(cls, families: Sequence[Family], constants: Constants) -> "Items":
         """One item for each family, at the family's default parameters."""
-        members: dict[int, list[int]] = {}
-        for column, family in enumerate(families):
-            members.setdefault(id(family), []).append(column)
         merged: dict[Family, list[int]] = {}
-        for columns in members.values():
+        for columns in alike(map(id, families)):
             merged.setdefault(families[columns[0]], []).extend(columns)
         return cls(
             tuple(_block(f, np.sort(c).astype(np.int32), constants) for f, c in merged.items())
@@ -195,10 +193,10 @@ class Items:
 
     def families(self) -> list[Family]:
         """Each item's family."""
-        by_column = {
-            int(c): block.family for block in self.blocks for c in np.asarray(block.columns)
-        }
-        return [by_column[column] for column in range(self.n_items)]
+        found = np.empty(self.n_items, object)
+        for block in self.blocks:
+            found[np.asarray(block.columns)] = [block.family]
+        return found.tolist()
 
 
 def pad_to(array: Array, shape: Sequence[int]) -> Array:

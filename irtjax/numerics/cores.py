@@ -5,11 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from threading import current_thread
 from typing import Any
 
 import jax
 
 from irtjax.numerics.programs import on_host
+
+_THREAD = "irtjax"
 
 
 def is_accelerated() -> bool:
@@ -46,7 +49,9 @@ def device_name() -> str:
 
 
 def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
-    """The first in this thread and the rest in the pool."""
+    """The first in this thread and the rest in the pool, for which its own threads cannot wait."""
+    if current_thread().name.startswith(_THREAD):
+        return list(map(function, arguments))
     rest = [_pool().submit(function, argument) for argument in arguments[1:]]
     try:
         return [function(arguments[0]), *(future.result() for future in rest)]
@@ -56,7 +61,7 @@ def across_cores(function: Callable[[Any], Any], arguments: Any) -> list[Any]:
 
 
 def in_background(function: Callable[..., Any], *arguments: Any) -> Future:
-    """For NumPy work that can go on beside a program. It must not use the pool itself."""
+    """For NumPy work that can go on beside a program."""
     return _pool().submit(function, *arguments)
 
 
@@ -81,4 +86,4 @@ def for_each(
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(n_cores(), len(workers())), thread_name_prefix="irtjax")
+    return ThreadPoolExecutor(max(n_cores(), len(workers())), thread_name_prefix=_THREAD)

@@ -12,6 +12,7 @@ from irtjax.data.export import to_csv
 from irtjax.data.read import read_with
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
+from irtjax.families.base import by_item
 from irtjax.model.curves import curves
 from irtjax.model.items import Items
 from irtjax.model.model import Model
@@ -271,9 +272,9 @@ class Bank(Displayed):
 
     def _item_table(self) -> pd.DataFrame:
         record = self.record
-        columns = {"model": [f.name for f in record.families], "n": record.n_responses.copy()}
+        columns = {"model": by_item(record.families, "name"), "n": record.n_responses.copy()}
         columns |= self._reported.item_columns(record.dimensions.names if record.dimensions else ())
-        columns["status"] = list(record.statuses)
+        columns["status"] = np.array(record.statuses)
         return pd.DataFrame(columns, pd.Index(record.codebook.names, name="item"), copy=False)
 
     def _by_group(self, table: str) -> pd.DataFrame:

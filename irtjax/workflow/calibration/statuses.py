@@ -11,7 +11,7 @@ from irtjax.data.responses import Responses
 from irtjax.errors import listing
 from irtjax.estimators.covariance import Covariance
 from irtjax.estimators.driver import Solution
-from irtjax.families.base import Family
+from irtjax.families.base import Family, by_item
 from irtjax.model.grids import NODE_COUNTS
 from irtjax.model.likelihood import Table, tabulate
 from irtjax.model.persons import Persons
@@ -30,7 +30,7 @@ def statuses(
 ) -> tuple[str, ...]:
     """For each of the problem's items, copies included."""
     families, sources = solution.items.families(), setup.sources
-    found: list[list[str]] = [[] for _ in families]
+    found: dict[Any, list[str]] = {}
     for findings, by_column in (
         (_left_out(setup, families), True),
         (_falling(data, setup, solution, families), False),
@@ -40,8 +40,8 @@ def statuses(
     ):
         for item, finding in findings:
             for at in np.flatnonzero(sources == item) if by_column else [item]:
-                found[at].append(finding)
-    return tuple("; ".join(findings) or "ok" for findings in found)
+                found.setdefault(at, []).append(finding)
+    return tuple("; ".join(found[at]) if at in found else "ok" for at in range(len(families)))
 
 
 def along_one_line(solution: Solution) -> tuple[Population, Table]:
@@ -77,11 +77,14 @@ def _falling(data: Responses, setup: Setup, solution: Solution, families: list[F
         ]
         totals = members @ (members.T @ own)
     products, weights = own * (totals - own), weights.astype(np.float32)
-    by_data = (products @ weights < -3 * np.sqrt(products**2 @ weights))[sources]
+    by_data = (np.vecdot(products, weights) < -3 * np.sqrt(np.vecdot(products**2, weights)))[
+        sources
+    ]
 
     mass, theta = np.exp(table.log_weights), np.asarray(table.theta)
-    expected = (np.exp(table.log_prob) * items.credits()[..., None]).sum(axis=1)
-    by_model = expected @ (mass * (theta - mass @ theta)) < -1e-9
+    chances = np.exp(table.log_prob.clip(-80), dtype=np.float32)
+    expected = np.einsum("ikq,ik->iq", chances, items.credits().astype(np.float32))
+    by_model = np.vecdot(expected, mass * (theta - mass @ theta)) < -1e-9
 
     # Where many are reversed, the sum of the others says nothing, and a free slope shows it.
     by_data &= solution.problem.n_dimensions == 1 or items.sets_unit
@@ -162,7 +165,7 @@ def _unused_categories(data: Responses, setup: Setup, families: list[Family]) ->
     """An item may simply be shorter than others, so its top counts only if most items reach it."""
     used, mask = setup.totals > 0, setup.mask
     tops = used.shape[1] - 1 - used[:, ::-1].argmax(axis=1)
-    chosen = used[[family.responses == "options" for family in families[: len(used)]]].any(axis=0)
+    chosen = used[by_item(families[: len(used)], "responses") == "options"].any(axis=0)
     usual = np.sort(tops)[len(tops) // 2]
     estimated = setup.problem.map.moving().any(axis=1)[: len(mask)]
     for item in np.flatnonzero(estimated & ~used.all(axis=1)):

@@ -10,11 +10,12 @@ from irtjax.data.codebook import ItemCodes
 from irtjax.data.labels import Name, by_position
 from irtjax.data.responses import Responses
 from irtjax.errors import InputError, listing
-from irtjax.families.base import Family
+from irtjax.families.base import Family, by_item
 from irtjax.families.catalog import FAMILIES, as_family
 from irtjax.model.chunks import MISSING
 from irtjax.model.model import OMITTED, UNKNOWN
 from irtjax.model.stores import dense
+from irtjax.numerics.selection import alike
 
 FIRST_CODE = -OMITTED  # the column of code 0 in a table by code
 
@@ -62,18 +63,19 @@ def category_table(data: Responses, families: list[Family]) -> np.ndarray:
     table[:, :FIRST_CODE] = 0, MISSING
     scales: dict[tuple, list[int]] = {}
     unordered = []
-    for position, (item, family) in enumerate(zip(items, families, strict=True)):
-        row = table[position, FIRST_CODE : FIRST_CODE + len(item.labels)]
+    for rows in alike(map(id, items), map(id, families)):
+        item, family = items[rows[0]], families[rows[0]]
+        places, own = np.arange(len(item.labels)), slice(FIRST_CODE, FIRST_CODE + len(item.labels))
         if family.responses == "options":
-            table[position, 0], row[:] = MISSING, range(len(row))
+            table[rows, 0], table[rows, own] = MISSING, places
         elif item.key:
-            row[:] = [place in item.key for place in range(len(row))]
+            table[rows, own] = [place in item.key for place in places]
         elif item.order == "none":
-            unordered.append(position)
+            unordered += rows
         else:
             either_way = frozenset((item.labels, item.labels[::-1]))
-            scales.setdefault((family.responses, either_way, item.order == "declared"), []).append(
-                position
+            scales.setdefault((family.responses, either_way, item.order == "declared"), []).extend(
+                rows
             )
     if unordered:
         raise InputError(
@@ -83,6 +85,7 @@ def category_table(data: Responses, families: list[Family]) -> np.ndarray:
             "high in categories=. If a column is not an item, pass items=."
         )
     for (responses, *_), members in scales.items():
+        members.sort()
         # A model's own items set its range, so that 0/1 items can sit beside ratings from 1.
         first = items[members[0]]
         forward = np.array([items[member].labels == first.labels for member in members])
@@ -139,10 +142,10 @@ def category_scores(
     """
     scores = np.tile(np.arange(totals.shape[1]), (len(totals), 1))
     unkeyed = []
-    for position, (item, family) in enumerate(zip(data.codebook.items, families, strict=True)):
-        if family.responses == "options" and item.key:
+    for position in np.flatnonzero(by_item(families, "responses") == "options"):
+        if (item := data.codebook.items[position]).key:
             scores[position] = np.isin(scores[position], by_place[position, list(item.key)])
-        elif family.responses == "options" and item.order in ("numeric", "none"):
+        elif item.order in ("numeric", "none"):
             unkeyed.append(position)
     if not unkeyed:
         return scores

@@ -10,7 +10,7 @@ from irtjax.data.codebook import Codebook
 from irtjax.data.labels import Label, Name, positions
 from irtjax.data.structure import Structure, read_structure
 from irtjax.errors import InputError, listing
-from irtjax.families.base import Family
+from irtjax.families.base import Family, by_item
 from irtjax.families.operations import OperationFamily
 from irtjax.workflow.specification.components import Components
 
@@ -64,7 +64,7 @@ def with_keys(
                 )
             key = tuple(_place(codebook, position, option) for option in zeros)
             items[position] = replace(items[position], key=key)
-    keyed = [i for i, family in enumerate(families) if family.needs_key and items[i].labels]
+    keyed = [i for i in np.flatnonzero(by_item(families, "needs_key")).tolist() if items[i].labels]
     if lacking := [i for i in keyed if not items[i].key]:
         raise InputError(
             f"The model {families[lacking[0]].name} takes the options that people chose, and a "

@@ -13,7 +13,7 @@ from irtjax.estimators.hierarchy import suits
 from irtjax.estimators.run import Observations
 from irtjax.estimators.sandwich import Units
 from irtjax.estimators.start import sample_of, sample_of_processes
-from irtjax.families.base import Family
+from irtjax.families.base import Family, by_item
 from irtjax.families.constants import Constants
 from irtjax.model.chunks import MISSING
 from irtjax.model.items import Items
@@ -122,7 +122,7 @@ def set_up(
         weighted = category_totals(replace(data, tally=by_code), labelled, width)
 
     mask = held.widen((weighted > 0) | np.pad(whole, ((0, 0), (0, width - whole.shape[1]))))
-    for position in (i for i, family in enumerate(families) if family.needs_key):
+    for position in np.flatnonzero(by_item(families, "needs_key")):
         mask[position, by_place[position, list(data.codebook.items[position].key)]] = True
     if components is not None:
         components.require_independent(np.isnan(fixed_values.effects.of_kind("beta")))
