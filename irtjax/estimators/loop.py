@@ -47,7 +47,7 @@ class State(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """`like` has the dtype of a pass. `expand` is off where the grid is too coarse to allow it."""
+    """`like` is as in `expect`. `expand` is off where the grid is too coarse to allow it."""
 
     tolerance: Any
     like: Any

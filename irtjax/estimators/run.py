@@ -176,8 +176,8 @@ class Run:
 
     def _take_passes(self, count: int, tolerance: float) -> None:
         """In float32 while that helps. Only a float64 pass can converge."""
-        like = np.float32(0) if self._rough_passes else np.float64(0)
-        epsilon = np.float64(np.finfo(like.dtype).eps)
+        like = None if self._rough_passes else np.float64(0)
+        epsilon = np.float64(np.finfo(np.float32 if like is None else float).eps)
         wanted = np.float64(0 if self._rough_passes else tolerance)
         settings = Settings(wanted, like, epsilon, self.nodes.exact)
         state, grid = self.state, self.nodes.grid

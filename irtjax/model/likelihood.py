@@ -14,6 +14,7 @@ from irtjax.model.chunks import MISSING, Chunks, Features
 from irtjax.model.items import Items
 from irtjax.model.latent import Populations
 from irtjax.model.population import Further
+from irtjax.numerics.cubics import Cubics
 from irtjax.numerics.programs import matmul, matvec, program
 from irtjax.numerics.pytrees import pytree
 from irtjax.numerics.quadrature import Grid, Nested, Paired
@@ -199,8 +200,12 @@ class Expected(NamedTuple):
 def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> Expected:
     """One pass over the data, with each chunk computed in the dtype of `like`.
 
-    With a random `key`, each person counts at one node, which is drawn from their posterior.
+    With `like` None it is rough: in float32, and by interpolation where that is cheaper. With a
+    random `key`, each person counts at one node, which is drawn from their posterior.
     """
+    if like is None and _has_one_statistic(table, data):
+        return _interpolated(table, data)
+    like = np.float32(0) if like is None else like
     (integrand, constant), pull_back = jax.vjp(lambda table: Integrand.of(table, data), table)
     working = jax.tree.map(lambda each: each.astype(like.dtype), integrand)
 
@@ -219,3 +224,36 @@ def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> E
     loglik, gradient = data.total(chunk, key)
     (counts,) = pull_back((gradient, jnp.ones_like(constant)))
     return Expected(loglik + constant, counts.log_prob, counts.log_weights, counts.further)
+
+
+def _has_one_statistic(table: Table, data: Chunks) -> bool:
+    """On a longer test the products cost more than the nodes, and the knots would be far apart."""
+    plain = table.fine is None and data.covariates is None
+    return table.linear and plain and data.features.complete and len(data.features.items) <= 512
+
+
+def _interpolated(table: Table, data: Chunks) -> Expected:
+    """The log-likelihood is a smooth function of the sum of a person's slopes, so knots will do."""
+
+    def prepare(table: Table) -> tuple[tuple[Cubics, Array, Array], Array]:
+        terms, constant = joint_terms(table, data)
+        slopes, by_item = jax.lax.stop_gradient(terms.choices), jnp.zeros(len(table.log_prob))
+        low, high = (by_item.at[data.features.items].max(x).sum() + 1e-3 for x in (-slopes, slopes))
+
+        def loglik(x: Array) -> Array:
+            return normalise(terms.base[:, None] + table.theta[:, None] * (x * (low + high) - low))[
+                1
+            ]
+
+        return (Cubics.of(loglik), terms.choices / (low + high), low / (low + high)), constant
+
+    def loglik(parts: tuple[Cubics, Array, Array], codes: Array, weights: Array) -> Array:
+        curve, slopes, origin = parts
+        x = origin + matvec(slopes, data.features.chosen(codes, slopes.dtype))
+        return (weights * curve.at(x)).sum()
+
+    (parts, constant), pull_back = jax.vjp(prepare, table)
+    working = jax.tree.map(lambda each: each.astype(jnp.float32), parts)
+    total, gradient = data.total(lambda *chunk: jax.value_and_grad(loglik)(working, *chunk))
+    (counts,) = pull_back((gradient, jnp.ones_like(constant)))
+    return Expected(total + constant, counts.log_prob, counts.log_weights, counts.further)
