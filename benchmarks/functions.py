@@ -5,6 +5,7 @@ program runs its calls in order in one process, so a first call shares what earl
 """
 
 import argparse
+import io
 import json
 import subprocess
 import sys
@@ -31,7 +32,62 @@ def simulated(n_persons, n_items, gaps, seed):
         yield np.where(random.random(codes.shape) < gaps, -1, codes).astype(np.int8, order="C")
 
 
-def ours(binary, rated):
+def from_file(path, first, last):
+    """The columns from `first` to `last` of a CSV of scores, cut in the middle and as they are."""
+    import pandas as pd
+
+    scores = pd.read_csv(path).loc[:, first:last].to_numpy(float)
+    scores = scores - np.nanmin(scores)
+    cut = scores > np.nanmax(scores) // 2
+    return [np.where(np.isnan(scores), -1, x).astype(np.int8, order="C") for x in (cut, scores)]
+
+
+def operations(names, n_options):
+    """A made-up structure for items whose last option is the key."""
+    import pandas as pd
+
+    index = pd.MultiIndex.from_product([names, range(n_options)], names=["item", "option"])
+    counts = np.random.default_rng(0).multinomial(1, [1 / 4] * 4, len(index))
+    counts[n_options - 1 :: n_options] = 0
+    return pd.DataFrame(counts, index, list("wxyz")).reset_index()
+
+
+def option_models(rated):
+    """The ratings stand for options."""
+    import irtjax
+
+    data = irtjax.read(rated, missing=-1, key=[rated.max()] * rated.shape[1])
+    structure, theta = operations(data.items, rated.max() + 1), np.linspace(-3, 3, 61)
+    content = structure.groupby("item", as_index=False)[["w", "x"]].sum()
+    new = structure.assign(item="new " + structure["item"])
+    families = {name: name for name in ("nominal", "distractor", "distractor-1")}
+    families["componential"] = irtjax.Distractor(structure=structure)
+    fitted = cache(lambda name="distractor": irtjax.fit(data, families[name]))
+    return {
+        **{f"fit, {name}": lambda f=f: irtjax.fit(data, f).options for name, f in families.items()},
+        "closest_3pl": lambda: irtjax.closest_3pl(fitted()),
+        "inverse_probability": lambda: irtjax.inverse_probability(fitted(), [0.5, 0.8]),
+        "inverse_odds": lambda: irtjax.inverse_odds(fitted(), 0.25),
+        "option_curves": lambda: irtjax.option_curves(fitted(), theta),
+        "operation_curves": lambda: irtjax.operation_curves(fitted("componential"), theta),
+        "predict": lambda: irtjax.predict(fitted("componential"), new).items,
+        "explain": lambda: irtjax.explain(fitted("distractor-1"), content),
+        "plot.option_curves": lambda: drawn("option_curves", fitted(), data.items[0]),
+        "plot.operation_curves": lambda: drawn("operation_curves", fitted("componential")),
+        "plot.structure": lambda: drawn("structure", fitted("componential")),
+    }
+
+
+def drawn(name, *arguments):
+    from matplotlib.figure import Figure
+
+    import irtjax
+
+    getattr(irtjax.plot, name)(*arguments, ax=(figure := Figure()).subplots())
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def ours(binary, rated, folder):
     import irtjax
 
     half, theta = np.arange(len(binary)) % 2, np.linspace(-4, 4, 201)
@@ -42,6 +98,9 @@ def ours(binary, rated):
 
     fitted = cache(lambda model: fit(binary, model))
     later = cache(lambda: fit(binary[::2], "2pl"))
+    posterior = cache(lambda: irtjax.sample(fitted("2pl"), seed=0))
+    saved, estimates = Path(folder, "bank.json"), np.random.default_rng(0).random((10, 20))
+    plots = "item_curves expected_scores information item_fit residual_correlations wright_map"
     return {
         "read": lambda: irtjax.read(binary, missing=-1),
         "fit, Rasch": lambda: fit(binary, "rasch", se=False).items,
@@ -78,10 +137,20 @@ def ours(binary, rated):
         "profile": lambda: irtjax.profile(fitted("2pl"), "a", fitted("2pl").items.index[0]),
         "export": lambda: fitted("2pl").export(),
         "report": lambda: irtjax.report(fitted("2pl")),
+        "save and load": lambda: fitted("2pl").save(saved) or irtjax.load(saved),
+        "bank": lambda: irtjax.bank(fitted("2pl").items[["a", "b"]], "2pl"),
+        "sum_as_pcm": lambda: irtjax.sum_as_pcm(fitted("rasch")),
+        "combine": lambda: irtjax.combine(estimates, estimates),
+        "recovery": lambda: irtjax.recovery(fitted("2pl"), len(binary), 10, seed=0).summary,
+        "sample": lambda: irtjax.sample(fitted("2pl"), seed=0).summary(),
+        "sample's check": lambda: posterior().check(),
+        "plot.trace of a sample": lambda: drawn("trace", posterior()),
+        **{f"plot.{name}": lambda n=name: drawn(n, fitted("2pl")) for name in plots.split()},
+        **(option_models(rated) if rated.max() > 1 else {}),
     }
 
 
-def theirs(binary, rated):
+def theirs(binary, rated, _):
     import mirt
 
     half, theta = np.arange(len(binary)) % 2, np.linspace(-4, 4, 201)
@@ -116,10 +185,12 @@ def theirs(binary, rated):
     }
 
 
-def time_calls(program, sizes, only, out):
+def time_calls(program, only, folder):
     warnings.simplefilter("ignore")
     times = {}
-    for name, call in {"ours": ours, "theirs": theirs}[program](*simulated(*sizes)).items():
+    for name, call in {"ours": ours, "theirs": theirs}[program](
+        *np.load(Path(folder, "responses.npy")), folder
+    ).items():
         for _ in range(2 * (not only or any(word in name for word in only))):
             started = time.perf_counter()
             try:
@@ -129,16 +200,16 @@ def time_calls(program, sizes, only, out):
                 times.pop(name, None)
                 break
             times.setdefault(name, []).append(time.perf_counter() - started)
-    Path(out).write_text(json.dumps(times))
+    Path(folder, "times.json").write_text(json.dumps(times))
 
 
-def measure(python, *arguments):
+def measure(python, responses, *arguments):
     code = "import json, sys, benchmarks.functions as f; f.time_calls(*json.loads(sys.argv[1]))"
     with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "times.json")
-        line = [python, "-c", code, json.dumps([*arguments, str(out)])]
+        np.save(Path(folder, "responses.npy"), responses)
+        line = [python, "-c", code, json.dumps([*arguments, folder])]
         subprocess.run(line, cwd=Path(__file__).parents[1], check=True)
-        return json.loads(out.read_text())
+        return json.loads(Path(folder, "times.json").read_text())
 
 
 def main():
@@ -150,14 +221,24 @@ def main():
     parser.add_argument("--items", type=int, default=43)
     parser.add_argument("--gaps", type=float, default=0.1)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--file",
+        nargs=3,
+        metavar=("CSV", "FIRST", "LAST"),
+        help="Real data, and their run of items.",
+    )
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     peer = not options.no_peer and peer_python(False)
-    for n_persons in options.persons:
-        job = (n_persons, options.items, options.gaps, options.seed), options.only
-        own = measure(sys.executable, "ours", *job)
-        other = measure(str(peer), "theirs", *job) if peer else {}
-        print(f"\n{n_persons:,} x {options.items}, simulated")
+    sizes = [] if options.file else options.persons
+    sources = [[*simulated(n, options.items, options.gaps, options.seed)] for n in sizes]
+    for responses in sources or [from_file(*options.file)]:
+        own = measure(sys.executable, responses, "ours", options.only)
+        other = measure(str(peer), responses, "theirs", options.only) if peer else {}
+        print(
+            "\n{:,} x {},".format(*responses[0].shape),
+            options.file[0] if options.file else "simulated",
+        )
         print(f"  {'':24}{'first s':>9}{'second s':>10}{'mirt s':>10}{'ratio':>8}")
         for name, (first, second) in own.items():
             beside = "".join(f"{x:10.4f}{x / second:8.1f}" for x in other.get(name, [])[1:])

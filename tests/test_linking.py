@@ -85,3 +85,17 @@ def test_a_drifting_anchor_is_flagged_and_left_out(run):
     run("link old.json new.json --purify --out linked")
     scores = irtjax.load("linked/linked.json").score(new.data)["theta"]
     assert_allclose(scores, pure.A * new.score()["theta"] + pure.B, atol=1e-4)
+
+
+@pytest.mark.parametrize("A, B", [(100, 500), (0.01, -5)])
+@pytest.mark.parametrize("model", ["2pl", "nominal"])
+def test_a_reporting_scale_links_to_logits(model, A, B):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"item": list("pqrstu"), "a": random.lognormal(0, 0.3, 6), "b": random.normal(size=6)}
+    )
+    bank = irtjax.bank(table, "2pl")
+    if model == "nominal":
+        bank = irtjax.fit(irtjax.simulate(bank, 500, seed=0), model, se=False)
+    found = irtjax.link(irtjax.rescale(bank, A=A, B=B), bank).constants
+    assert_allclose(found.loc[["haebara", "stocking-lord"], ["A", "B"]], [[A, B]] * 2, rtol=1e-5)

@@ -1,15 +1,14 @@
 """The constants of θ_old = A θ_new + B, from items that two calibrations share. On the host."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 lazy from scipy.optimize import least_squares
 
 from irtjax.analysis.rescaling import score_slopes
 from irtjax.model.curves import curves
 from irtjax.model.items import Items
+from irtjax.model.population import Population
 from irtjax.numerics.significance import chi_square_p, ratio, significant
 
 METHODS = ("mean-mean", "mean-sigma", "haebara", "stocking-lord")
@@ -24,6 +23,7 @@ class Side(NamedTuple):
     anchors: np.ndarray
     a: np.ndarray
     b: np.ndarray
+    population: Population
 
 
 class Linking:
@@ -40,18 +40,11 @@ class Linking:
         self._width = min(old.items.n_categories, new.items.n_categories)
         self._credits = old.items.credits()[old.anchors, : self._width]
         self._wanted = self._curves(old, theta)[0]
-        self._differences = lru_cache(16)(
-            self._differences_at
-        )  # solvers come back to the same points
+        self._last: tuple[Any, Any] = None, None
 
     def constants(self, method: str, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A and B, and the same with each anchor left out in turn."""
-        if method not in METHODS[:2]:
-            return self._by_curves(method, used)
-        others = [used & (np.arange(len(used)) != at) for at in np.flatnonzero(used)]
-        return self._by_moments(method, used), np.array(
-            [self._by_moments(method, each) for each in others]
-        )
+        return (self._by_moments if method in METHODS[:2] else self._by_curves)(method, used)
 
     def drift(self) -> dict[str, np.ndarray]:
         """Each anchor against the link of the others that have not drifted."""
@@ -63,14 +56,25 @@ class Linking:
                 return found | {"flag": drifts}
             kept[np.where(drifts & kept, found["rmsd"], 0).argmax()] = False
 
-    def _by_moments(self, method: str, used: np.ndarray) -> np.ndarray:
-        old, new = (side.b[used][np.isfinite(side.b[used])] for side in (self._old, self._new))
-        if not 0 < len(old) == len(new) or np.isnan(self._old.b[used]).all(axis=1).any():
-            return np.full(2, np.nan)
-        spreads = self._new.a[used].mean(), self._old.a[used].mean()
-        spreads = spreads if method == "mean-mean" else (old.std(), new.std())
-        stretch = 1.0 if self._free.start else float(ratio(*spreads))
-        return np.array([stretch, old.mean() - stretch * new.mean()])
+    def _by_moments(self, method: str, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def totals(by_anchor: np.ndarray) -> np.ndarray:
+            """Of all, and then without each."""
+            return by_anchor[used].sum() - np.append(0, by_anchor[used])
+
+        def moments(side: Side) -> tuple[np.ndarray, ...]:
+            known = np.isfinite(side.b)
+            n, first, second = (totals(np.where(known, side.b**k, 0).sum(axis=1)) for k in range(3))
+            variance = ratio(second, n) - ratio(first, n) ** 2
+            sd = np.sqrt(np.where(variance > 1e-12, variance, 0))
+            return n, ratio(first, n), ratio(1, totals(side.a)) if method == "mean-mean" else sd
+
+        (n_old, old, old_spread), (n_new, new, new_spread) = moments(self._old), moments(self._new)
+        stretch = np.ones(len(old)) if self._free.start else ratio(old_spread, new_spread)
+        found = np.column_stack([stretch, old - stretch * new])
+        found[(n_old != n_new) | (n_old == 0) | (totals(np.isnan(self._old.b).all(axis=1)) > 0)] = (
+            np.nan
+        )
+        return found[0], found[1:]
 
     def _by_curves(self, method: str, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also the estimate without each anchor, by one Gauss–Newton step."""
@@ -86,13 +90,12 @@ class Linking:
             each = lines(np.append(np.zeros(self._free.start), free))
             return each.sum(axis=0) if method == "stocking-lord" else np.hstack(list(each))
 
-        point = np.array(
-            [0, np.nan_to_num(np.median(np.nan_to_num(self._old.b - self._new.b)[used, 0]))]
-        )
+        point = self._start(used)
         point[self._free] = least_squares(
             lambda x: joined(x)[0],
             point[self._free],
             lambda x: joined(x)[1:][self._free].T,
+            method="lm",
             xtol=1e-12,
             ftol=1e-14,
             gtol=1e-14,
@@ -110,11 +113,33 @@ class Linking:
         point[0], others[:, 0] = np.exp(point[0]), np.exp(others[:, 0])
         return point, others
 
-    def _differences_at(self, *link: float) -> np.ndarray:
+    def _start(self, used: np.ndarray) -> np.ndarray:
+        """Log A and B by medians, or by the populations for items with no `a` or `b`.
+
+        Between a reporting scale and logits, curves that start apart are too flat to follow.
+        """
+
+        def median(values: np.ndarray, otherwise: Any) -> float:
+            known = values[used][np.isfinite(values[used])]
+            return float(np.median(known) if known.size else otherwise)
+
+        old, new = self._old, self._new
+        slopes = ratio(abs(new.a), abs(old.a))
+        stretch = np.sqrt(old.population.variance / new.population.variance)
+        stretch = 1.0 if self._free.start else median(np.where(slopes > 0, slopes, np.nan), stretch)
+        shift = old.population.mean - stretch * new.population.mean
+        return np.array([np.log(stretch), median(old.b[:, 0] - stretch * new.b[:, 0], shift)])
+
+    def _differences(self, *link: float) -> np.ndarray:
         """`[3, anchor, category, node]`, weighted: new less old, and its slopes in log A and B."""
-        theta = (self._theta - link[1]) / link[0]
-        found, rises = self._curves(self._new, theta)
-        return np.stack([found - self._wanted, -rises * theta, -rises / link[0]]) * self._roots
+        if link != self._last[0]:  # the solver asks for the slopes apart
+            theta = (self._theta - link[1]) / link[0]
+            found, rises = self._curves(self._new, theta)
+            self._last = (
+                link,
+                np.stack([found - self._wanted, -rises * theta, -rises / link[0]]) * self._roots,
+            )
+        return self._last[1]
 
     def _drift_at(self, link: np.ndarray) -> dict[str, np.ndarray]:
         """A Wald test of the shift and stretch that would bring each anchor's curves together."""
@@ -143,8 +168,8 @@ class Linking:
         }
 
     def _curves(self, side: Side, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = jax.device_get(curves(side.items, theta))
-        chances, slopes = (each[side.anchors, : self._width] for each in found[:2])
+        found = curves(side.items, theta)[:2]
+        chances, slopes = (np.asarray(each)[side.anchors, : self._width] for each in found)
         return chances, chances * slopes
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
+from operator import getitem
 from typing import Any
 
 import equinox as eqx
@@ -193,18 +194,23 @@ def simulate(
         theta = population.from_normal(jax.random.normal(ability_key, (int(theta), n)))
     elif np.ndim(theta) == 0 and jnp.issubdtype(jnp.result_type(theta), jnp.integer):
         raise InputError("A number of persons sets a shape, so it must be static, not traced.")
-    theta = jnp.asarray(theta, float).reshape((-1, n) if n > 1 else -1)
+    theta = jnp.asarray(theta, float).reshape(-1, n)
+    n_parts = max(1, -(-len(theta) // _ROWS))
+    parts = jnp.pad(theta, ((0, -len(theta) % n_parts), (0, 0)))
+    parts = parts.reshape(n_parts, len(parts) // n_parts, n)
+    codes = jax.lax.map(
+        lambda x: respond(model, *x).T, (jax.random.split(response_key, n_parts), parts)
+    )
+    return codes.reshape(-1, codes.shape[-1])[: len(theta)]
+
+
+def respond(model: Model, key: Array, theta: Float[Array, "person d"]) -> Int[Array, "item person"]:
+    """The work of `simulate`, for as many persons as fit in memory."""
     categories = jnp.asarray(model.categories)[:, -OMITTED:]
     alike = (categories[:, :, None] == categories[:, None]).sum(axis=-1)
-    share = jnp.where(categories >= 0, 1 / alike, 0)
-
-    def person(drawn: tuple[Array, Array]) -> Array:
-        theta, key = drawn
-        chances = jnp.take_along_axis(probabilities(model, theta), categories.clip(0), axis=1)
-        return draw(key, chances * share)
-
-    keys = jax.random.split(response_key, len(theta))
-    return jax.lax.map(person, (theta, keys), batch_size=_ROWS)
+    share = jnp.where(categories >= 0, 1 / alike, 0)[..., None]
+    chances = jax.vmap(getitem)(model.items.probabilities(theta), categories.clip(0))
+    return draw(key, chances * share)
 
 
 def draw(key: Array, chances: Float[Array, "item code ..."]) -> Int[Array, "item ..."]:

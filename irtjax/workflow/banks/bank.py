@@ -197,15 +197,13 @@ class Bank(Displayed):
 
     def information(self, theta: Any) -> pd.DataFrame:
         """Fisher information: a row for each θ, and a column for each item."""
-        index, points = self.plain()._points(theta)
-        found = np.asarray(on_host(curves)(self.record.items, points[:, 0]).information)
-        return pd.DataFrame(
-            found.T[: len(index)], index, pd.Index(self.record.codebook.names, name="item")
-        )
+        index, found = self._information(theta)
+        return pd.DataFrame(found.T, index, pd.Index(self.record.codebook.names, name="item"))
 
     def test_information(self, theta: Any) -> pd.Series:
         """The information of all items together, by θ."""
-        return self.information(theta).sum(axis=1).rename("information")
+        index, found = self._information(theta)
+        return pd.Series(np.nansum(found, axis=0), index, name="information")
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the bank as JSON, atomically. It holds no person's data."""
@@ -304,6 +302,12 @@ class Bank(Displayed):
                 strict=True,
             )
         )
+
+    @on_host
+    def _information(self, theta: Any) -> tuple[pd.Index, np.ndarray]:
+        index, points = self.plain()._points(theta)
+        found = curves(self.record.items, points[:, 0]).information
+        return index, np.asarray(found)[:, : len(index)]
 
     def _points(self, theta: Any) -> tuple[pd.Index, np.ndarray]:
         """`[point, dimension]`, padded to a power of two so that one compilation serves many."""

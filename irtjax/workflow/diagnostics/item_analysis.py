@@ -30,15 +30,35 @@ class ItemAnalysis(Displayed):
     Attributes:
         items: `n`, `mean`, `facility` (the mean over the highest score), the correlations
             `item_total` and `item_rest`, `alpha_without` the item, `key`, and `suggested_key`.
-        options: By item and option: `count`, `percent`, `score`, the `point_biserial` with the
-            total, and the `mean_ability` and `sd_ability` of those who chose it.
         alpha: Cronbach's.
     """
 
     items: pd.DataFrame
-    options: pd.DataFrame
     alpha: float
     _data: Responses
+    _by_code: dict[str, np.ndarray]
+    _listed: np.ndarray
+
+    @cached_property
+    def options(self) -> pd.DataFrame:
+        """By item and option: `count`, `percent`, `score`, the `point_biserial` with the total, and
+        the `mean_ability` and `sd_ability` of those who chose it.
+        """
+        codebook, order = (
+            self._data.codebook,
+            np.roll(np.arange(self._listed.shape[1]), -FIRST_CODE),
+        )
+        item, code = np.nonzero(self._listed[:, order])
+        omitted = codebook.omitted[0] if len(codebook.omitted) == 1 else "omitted"
+        rows = [
+            (
+                codebook.names[i],
+                _shown(labels[k] if k < len(labels := codebook.items[i].labels) else omitted),
+            )
+            for i, k in zip(item.tolist(), code.tolist(), strict=True)
+        ]
+        columns = {name: each[item, order[code]] for name, each in self._by_code.items()}
+        return pd.DataFrame(columns, nested_index(rows, ["item", "option"]))
 
     @cached_property
     def persons(self) -> pd.DataFrame:
@@ -81,7 +101,8 @@ def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAna
     n = data.tally * (table >= 0)
     credits = table.clip(0)
     mean = ratio((n * credits).sum(axis=1), n.sum(axis=1))
-    centred = credits - np.nan_to_num(mean)[:, None]
+    centres = np.nan_to_num(mean)
+    centred = credits - centres[:, None]
 
     # A person's total is of deviations from the items' means, so booklets can be mixed.
     total = remap(codes, credits, data.tally > 0 if counts is None else table > -9, OMITTED).sum(
@@ -90,7 +111,7 @@ def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAna
     length = np.full(len(total), float(len(codes)))
     for at in np.flatnonzero(data.tally[:, MISSING - OMITTED]):
         absent = codes[at] == MISSING
-        total, length = total + absent * np.nan_to_num(mean[at]), length - absent
+        total, length = total + absent * centres[at], length - absent
     weights = (length > 0) * (1.0 if counts is None else counts)
     columns = [total, total**2, length] if data.n_missing else [total, total**2]
     if fit is not None:
@@ -145,18 +166,8 @@ def item_analysis(data: Any, fit: Bank | None = None, **reading: Any) -> ItemAna
         "mean_ability": means,
         "sd_ability": sds,
     }
-    order = np.roll(np.arange(n.shape[1]), -FIRST_CODE)
-    item, code = np.nonzero(((n > 0) | (is_option & (table > 0)))[:, order])
-    omitted = data.codebook.omitted[0] if len(data.codebook.omitted) == 1 else "omitted"
-    labels = [
-        _shown(coded[i].labels[k] if k < len(coded[i].labels) else omitted)
-        for i, k in zip(item.tolist(), code.tolist(), strict=True)
-    ]
-    index = nested_index(list(zip(names[item], labels, strict=True)), ["item", "option"])
-    options = pd.DataFrame(
-        {name: each[item, order[code]] for name, each in by_option.items()}, index
-    )
-    return ItemAnalysis(pd.DataFrame(by_item, names), options, alpha, data)
+    listed = (n > 0) | (is_option & (table > 0))
+    return ItemAnalysis(pd.DataFrame(by_item, names), alpha, data, by_option, listed)
 
 
 def _shown(code: Any) -> Any:

@@ -27,7 +27,7 @@ _BY_ROOT = {
     "wle": scores.weighted_likelihood,
 }
 METHODS = ("eap", *_BY_ROOT, "eap-sum")
-_STATUSES = ["ok", "no responses", "no finite estimate"]
+_STATUSES = pd.CategoricalDtype(["ok", "no responses", "no finite estimate"])
 _MOST_VALUES = 1000
 
 
@@ -151,7 +151,7 @@ def by_person(data: Responses, codes: np.ndarray, columns: dict[str, np.ndarray]
         columns = {name: np.where(n > 0, column, np.nan) for name, column in columns.items()}
     finite = np.all([np.isfinite(x) for name, x in columns.items() if name[:5] == "theta"], axis=0)
     status = pd.Categorical.from_codes(
-        ((n == 0) + 2 * (~finite & (n > 0))).astype(np.int8), _STATUSES
+        ((n == 0) + 2 * (~finite & (n > 0))).astype(np.int8), dtype=_STATUSES
     )
     return pd.DataFrame(columns | {"n": n, "status": status}, data.ids, copy=False)
 

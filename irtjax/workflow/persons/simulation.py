@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from irtjax.errors import InputError
-from irtjax.model import model as traceable
+from irtjax.model.model import respond
 from irtjax.model.population import Population
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
@@ -18,7 +18,7 @@ from irtjax.workflow.banks.known import as_bank
 from irtjax.workflow.banks.record import Record
 
 _CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
-_draw, _from_normal = program(traceable.simulate), program(Population.from_normal)
+_draw, _from_normal = program(respond), program(Population.from_normal)
 
 
 @on_host
@@ -56,14 +56,18 @@ def simulate(
     keys = random_keys(random, len(parts))
     model, build = source.model, "thorough" if len(parts) > 4 else "quick"
     drawn = for_each(lambda pair: _draw(model, *pair), zip(keys, parts, strict=True), build)
-    codes = np.concatenate(list(drawn))
+    codes = np.hstack(list(drawn))
 
     columns, answers, as_array = {}, {}, cache(_narrow)
     for name, item, row in zip(
-        record.codebook.names, record.codebook.items, codes[: len(theta)].T.copy(), strict=True
+        record.codebook.names, record.codebook.items, codes[:, : len(theta)], strict=True
     ):
         written = [str(each[0]) if isinstance(each[0], str) else each[0] for each in item.written()]
-        columns[name] = as_array(*written).take(row) if row.min() >= 0 else row * np.nan
+        if row.min() < 0:
+            row = row * np.nan
+        elif written != list(range(len(written))):
+            row = as_array(*written).take(row)
+        columns[name] = row
         if item.key:
             answers[name] = [written[place] for place in item.key]
     frame = pd.DataFrame(columns, pd.RangeIndex(len(theta), name="id"), copy=False)

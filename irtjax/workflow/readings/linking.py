@@ -1,5 +1,6 @@
 """`irtjax.link`."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -25,19 +26,32 @@ class Link(Displayed):
         B: The shift.
         error: The linking error of the new population's mean on the old scale, from the choice of
             anchors, by the jackknife.
-        constants: `A`, `B` and their errors by every method.
-        anchors: By item: its `shift` on the old scale, positive if it has become harder; the `rmsd`
-            of its curves; the `p` of its drift; a `flag`; and whether it was `used`.
     """
 
     def __init__(
-        self, old: Bank, new: Bank, method: str, constants: pd.DataFrame, anchors: pd.DataFrame
+        self, old: Bank, new: Bank, method: str, linking: Linking, places: np.ndarray, purify: bool
     ) -> None:
         self._old, self._new, self.method = old, new, method
-        self.constants, self.anchors = constants, anchors
-        self.A, self.B, self.error = (
-            float(constants.loc[method, name]) for name in ("A", "B", "error")
+        self._linking, self._places = linking, places
+        self._used = ~self._drift["flag"] if purify else np.ones(len(places), bool)
+        if not self._used.any():
+            raise InputError("Every anchor has drifted, so purify= leaves none to link by.")
+        self.A, self.B, _, _, self.error = self._constants_by(method)
+
+    @cached_property
+    def constants(self) -> pd.DataFrame:
+        """`A`, `B` and their errors by every method."""
+        columns = ["A", "B", "A_se", "B_se", "error"]
+        return pd.DataFrame(
+            map(self._constants_by, METHODS), pd.Index(METHODS, name="method"), columns
         )
+
+    @cached_property
+    def anchors(self) -> pd.DataFrame:
+        """By item: its `shift` on the old scale, positive if it has become harder; the `rmsd` of
+        its curves; the `p` of its drift; a `flag`; and whether it was `used`.
+        """
+        return pd.DataFrame(self._drift | {"used": self._used}, self._old.items.index[self._places])
 
     @cached_property
     def bank(self) -> Bank:
@@ -64,6 +78,18 @@ class Link(Displayed):
             "equated": np.interp(scores, [0, *of[rising], tops[0]], [0, *to[rising], tops[1]]),
         }
         return pd.DataFrame(columns, pd.Index(scores, name="score"))
+
+    @cached_property
+    @on_host
+    def _drift(self) -> dict[str, np.ndarray]:
+        return self._linking.drift()
+
+    @on_host
+    def _constants_by(self, method: str) -> list[float]:
+        found, others = self._linking.constants(method, self._used)
+        others = np.column_stack([others, others @ [self._new.record.population.mean, 1]])
+        errors = others.std(axis=0) * np.sqrt(self._used.sum() - 1 or np.nan)
+        return np.append(found, errors).tolist()
 
     def _parts(self) -> list[Part]:
         anchors = self.anchors
@@ -116,24 +142,13 @@ def link(
     weights = np.exp(-(z**2) / 2) if theta is None else np.ones(len(nodes))
     unit = old.record.items.sets_unit and new.record.items.sets_unit
     linking = Linking(_side(old, places[0]), _side(new, places[1]), nodes, weights, unit)
-    table = pd.DataFrame(linking.drift(), old.items.index[places[0]])
-    table["used"] = used = ~(table["flag"].to_numpy() & purify)
-    if not used.any():
-        raise InputError("Every anchor has drifted, so purify= leaves none to link by.")
-    rows = []
-    for each in METHODS:
-        found, others = linking.constants(each, used)
-        others = np.column_stack([others, others @ [new.record.population.mean, 1]])
-        rows.append([*found, *others.std(axis=0) * np.sqrt(used.sum() - 1 or np.nan)])
-    constants = pd.DataFrame(
-        rows, pd.Index(METHODS, name="method"), ["A", "B", "A_se", "B_se", "error"]
-    )
-    if not constants.loc[method, "A"] > 0:
+    found = Link(old, new, method, linking, places[0], purify)
+    if not found.A > 0:
         raise InputError(
             f"{method} needs anchors with positive slopes and different difficulties. Pass "
             "method='haebara', or other anchors=."
         )
-    return Link(old, new, method, constants, table)
+    return found
 
 
 def _anchors(old: Bank, new: Bank, wanted: Any) -> np.ndarray:
@@ -172,11 +187,11 @@ def _anchors(old: Bank, new: Bank, wanted: Any) -> np.ndarray:
 
 def _side(bank: Bank, at: np.ndarray) -> Side:
     """An item's `b` are its steps if it has them."""
-    table = bank.items.iloc[at]
-    table = table.reindex(columns=["a", "b", *table.filter(regex=r"^b\d+$")]).to_numpy(
-        float, copy=True
+    items = bank.items
+    names = ["a", "b", *(name for name in items.columns.tolist() if re.fullmatch(r"b\d+", name))]
+    table = np.column_stack(
+        [items[x].to_numpy(float)[at] if x in items else at * np.nan for x in names]
     )
     table[np.isfinite(table[:, 2:]).any(axis=1), 1] = np.nan
-    return Side(
-        bank.record.items, bank.record.covariances, at, table[:, 0], np.sort(table[:, 1:], axis=1)
-    )
+    record, steps = bank.record, np.sort(table[:, 1:], axis=1)
+    return Side(record.items, record.covariances, at, table[:, 0], steps, record.population)
