@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
-from operator import getitem
 from typing import Any
 
 import equinox as eqx
@@ -24,6 +23,7 @@ from irtjax.model.population import Population
 from irtjax.model.posteriors import Posteriors
 from irtjax.model.spaces import Space, place
 from irtjax.numerics.lattices import standard_rule
+from irtjax.numerics.programs import matmul
 from irtjax.numerics.quadrature import Grid, Nested
 
 OMITTED = -2
@@ -196,29 +196,41 @@ def simulate(
         raise InputError("A number of persons sets a shape, so it must be static, not traced.")
     theta = jnp.asarray(theta, float).reshape(-1, n)
     n_parts = max(1, -(-len(theta) // _ROWS))
-    parts = jnp.pad(theta, ((0, -len(theta) % n_parts), (0, 0)))
-    parts = parts.reshape(n_parts, len(parts) // n_parts, n)
-    codes = jax.lax.map(
-        lambda x: respond(model, *x).T, (jax.random.split(response_key, n_parts), parts)
+    rows = -(-len(theta) // n_parts)
+
+    def part(drawn: tuple[Array, Array]) -> Array:
+        uniform = jax.random.uniform(drawn[0], (len(model.categories), rows), jnp.float32)
+        return respond(model, uniform, drawn[1]).T
+
+    parts = jnp.pad(theta, ((0, -len(theta) % n_parts), (0, 0))).reshape(n_parts, rows, n)
+    codes = jax.lax.map(part, (jax.random.split(response_key, n_parts), parts))
+    return codes.reshape(-1, len(model.categories))[: len(theta)]
+
+
+def respond(
+    model: Model, uniform: Float[Array, "item person"], theta: Float[Array, "person d"]
+) -> Int[Array, "item person"]:
+    """The work of `simulate`, in the precision of the `uniform` draws."""
+    numbers, rest = eqx.partition((model.items, theta), eqx.is_inexact_array)
+    items, theta = eqx.combine(jax.tree.map(lambda x: x.astype(uniform.dtype), numbers), rest)
+    counts_as = jax.nn.one_hot(
+        model.categories[:, -OMITTED:], items.n_categories, dtype=uniform.dtype
     )
-    return codes.reshape(-1, codes.shape[-1])[: len(theta)]
+    shares = counts_as / counts_as.sum(axis=1, keepdims=True).clip(1)
+    return choose(uniform, matmul(shares, items.probabilities(theta)))
 
 
-def respond(model: Model, key: Array, theta: Float[Array, "person d"]) -> Int[Array, "item person"]:
-    """The work of `simulate`, for as many persons as fit in memory."""
-    categories = jnp.asarray(model.categories)[:, -OMITTED:]
-    alike = (categories[:, :, None] == categories[:, None]).sum(axis=-1)
-    share = jnp.where(categories >= 0, 1 / alike, 0)[..., None]
-    chances = jax.vmap(getitem)(model.items.probabilities(theta), categories.clip(0))
-    return draw(key, chances * share)
+def choose(
+    uniform: Float[Array, "item ..."], chances: Float[Array, "item code ..."]
+) -> Int[Array, "item ..."]:
+    """One code for each item, in proportion to `chances`; missing where they are all 0."""
+    ladder = list(accumulate(jnp.moveaxis(chances, 1, 0)))
+    codes = sum((rung <= uniform * ladder[-1]).astype(jnp.int8) for rung in ladder[:-1])
+    return jnp.where(ladder[-1] > 0, codes, MISSING).astype(jnp.int8)
 
 
 def draw(key: Array, chances: Float[Array, "item code ..."]) -> Int[Array, "item ..."]:
-    """One code for each item, in proportion to `chances`; missing where they are all 0."""
-    ladder = list(accumulate(jnp.moveaxis(chances, 1, 0)))
-    uniform = jax.random.uniform(key, ladder[0].shape, jnp.float32) * ladder[-1]
-    codes = sum((rung <= uniform).astype(jnp.int8) for rung in ladder[:-1])
-    return jnp.where(ladder[-1] > 0, codes, MISSING).astype(jnp.int8)
+    return choose(jax.random.uniform(key, chances[:, 0].shape, jnp.float32), chances)
 
 
 def _by_person(

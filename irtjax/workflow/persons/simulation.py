@@ -12,7 +12,6 @@ from irtjax.model.model import respond
 from irtjax.model.population import Population
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
-from irtjax.numerics.selection import random_keys
 from irtjax.workflow.arguments import generator, points_of
 from irtjax.workflow.banks.known import as_bank
 from irtjax.workflow.banks.record import Record
@@ -53,9 +52,9 @@ def simulate(
         _draw_abilities(record, int(n or 0), random) if theta is None else points_of(theta, names)
     )
     parts = np.pad(theta, ((0, -len(theta) % rows), (0, 0))).reshape(-1, rows, len(names))
-    keys = random_keys(random, len(parts))
+    uniforms = (random.random((len(record.families), rows), np.float32) for _ in parts)
     model, build = source.model, "thorough" if len(parts) > 4 else "quick"
-    drawn = for_each(lambda pair: _draw(model, *pair), zip(keys, parts, strict=True), build)
+    drawn = for_each(lambda pair: _draw(model, *pair), zip(uniforms, parts, strict=True), build)
     codes = np.hstack(list(drawn))
 
     columns, answers, as_array = {}, {}, cache(_narrow)
