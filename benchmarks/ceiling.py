@@ -14,6 +14,7 @@ import numpy as np
 import irtjax
 from benchmarks.workloads import HEADLINE, WORKLOADS, simulate
 from irtjax.estimators import loop, run
+from irtjax.model.likelihood import has_one_statistic
 from irtjax.numerics.cores import n_cores
 from irtjax.numerics.programs import on_host
 
@@ -44,12 +45,15 @@ def rates():
     )
 
 
-def work(table, data):
+def work(table, data, is_rough):
     """In the units of `rates`. Each product is made twice, for the posterior and for the counts."""
     shards, n_nodes, total = getattr(data, "shards", data), len(table.theta), np.zeros(3)
     n_fine = len(table.log_weights)
     for chunks, n_rows in zip(shards.parts, shards.sizes, strict=True):
         n_items, n_features = chunks.codes.shape[1], len(chunks.features.items)
+        if is_rough and has_one_statistic(table, chunks):
+            total += n_rows * np.array([4 * n_features, 0, n_items])
+            continue
         products = n_features + n_nodes if table.linear else n_features * n_nodes
         products += n_nodes * (
             n_items * (not chunks.features.complete) + n_fine * (n_fine > n_nodes)
@@ -66,11 +70,11 @@ def measure(responses, model, ceiling):
     _, _, grid, data, settings, state = iterate.call_args_list[0].args
     table = loop.tabulate(state.items, state.population, grid)
     taken = least_time(lambda: data.expect(table, settings.like))
-    least = (
-        work(table, data) * [settings.like.itemsize / 4, settings.like.itemsize / 4, 1] / ceiling
-    ).sum()
+    dtype = np.dtype(np.float32 if settings.like is None else float)
+    each = work(table, data, settings.like is None)
+    least = (each * [dtype.itemsize / 4, dtype.itemsize / 4, 1] / ceiling).sum()
     return (
-        f"{iterate.call_count:7}{settings.like.dtype.name:>9}{1e3 * taken:9.2f}{1e3 * least:10.3f}"
+        f"{iterate.call_count:7}{dtype.name:>9}{1e3 * taken:9.2f}{1e3 * least:10.3f}"
         f"{least / taken:8.0%}{1e3 * whole:8.0f}"
     )
 

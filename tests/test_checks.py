@@ -107,6 +107,7 @@ def test_own_abilities_allow_for_items_that_followed_ability():
     assert shifts[1] < 1 and shifts[0] > 3
 
 
+@pytest.mark.slow
 def test_plots_show_the_draws_and_the_checks():
     posterior = rasch_posterior(simulated(0))
     check, axes = posterior.check(replicates=200), Figure().subplots(3)

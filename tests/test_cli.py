@@ -44,6 +44,7 @@ def test_the_main_job_as_a_process_and_again_from_its_cache(reference, tmp_path)
     assert set(cache.iterdir()) == kept
 
 
+@pytest.mark.slow
 def test_programs_from_the_cache_give_the_same_fit(tmp_path):
     priors = {"a": irtjax.LogNormal(0, 0.5), "b": irtjax.Normal(0, 2)}
     with for_one_job(Traces(tmp_path), is_small=False):

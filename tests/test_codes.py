@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import irtjax
 from irtjax import InputError
+from irtjax.data.cells import remap
 from tests import oracle
 
 BINARY = oracle.simulated("2pl")[1]
@@ -245,3 +246,13 @@ def test_an_item_on_which_nobody_scored_0_keeps_the_scale_of_the_test():
 def test_an_option_nobody_chose_may_be_the_key_if_another_item_has_it():
     frame = LETTERS.assign(q1=LETTERS["q1"].replace("D", "A"))
     assert irtjax.read(frame, key=KEY).codebook.items[0].key == (3,)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_remapping_is_indexing(seed):
+    """Mostly by one shift, and with codes on both sides of the table or none."""
+    random = np.random.default_rng(seed)
+    codes = random.integers(-(seed % 2), 4 + seed // 2 % 2, (5, 60), np.int8)
+    table = np.arange(4) - 1 + random.integers(3, size=(5, 4)) * (random.random((5, 4)) < 0.3)
+    expected = np.where(np.isin(codes, range(4)), np.take_along_axis(table, codes % 4, 1), codes)
+    assert (remap(codes, table, np.ones((5, 4), bool)) == expected).all()

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,8 @@ from scipy.special import logsumexp
 
 import irtjax
 from irtjax.estimators import covariance, run
-from irtjax.model import collapse
+from irtjax.model import collapse, likelihood
+from irtjax.model.chunks import Chunks
 from irtjax.workflow.progress import ProgressBar
 from tests import oracle
 
@@ -90,14 +92,32 @@ def test_collapsing_persons_changes_nothing(model, booklets, monkeypatch):
     pd.testing.assert_frame_equal(fast.population, plain.population, atol=1e-4)
 
 
-def test_mixed_precision_ends_at_the_float64_optimum(monkeypatch):
-    _, frame = oracle.simulated("grm", 140_000)
-    mixed = irtjax.fit(frame, "grm")
+@pytest.mark.parametrize("model", ["gpcm", "grm", "nominal"])
+@pytest.mark.slow_except("gpcm")
+def test_mixed_precision_ends_at_the_float64_optimum(model, monkeypatch):
+    _, frame = oracle.simulated(model, 140_000)
+    monkeypatch.setattr(collapse, "_WORTHWHILE", np.inf)
+    mixed = irtjax.fit(frame, model)
     monkeypatch.setattr(run, "_SINGLE_PRECISION_FROM", np.inf)
-    double = irtjax.fit(frame, "grm")
+    double = irtjax.fit(frame, model)
     assert mixed.loglik == pytest.approx(double.loglik, abs=1e-4)
     pd.testing.assert_frame_equal(mixed.items, double.items, atol=1e-4)
     assert mixed.loglik == pytest.approx(oracle.loglik_of(mixed, frame, nodes=121), abs=0.01)
+
+
+def test_an_interpolated_pass_is_close_to_the_sum_over_nodes():
+    random, theta = np.random.default_rng(0), np.linspace(-6, 6, 48)
+    logits = random.normal(size=(20, 3, 1)) * theta + random.normal(size=(20, 3, 1))
+    log_prob, mass = logits - logsumexp(logits, axis=1, keepdims=True), stats.norm.logpdf(theta)
+    codes = random.integers(3, size=(20, 700), dtype=np.int8)
+    joint = log_prob[np.arange(20)[:, None], codes].sum(axis=0) + mass
+    totals = np.array([np.bincount(row) for row in codes], float)
+    with jax.enable_x64(True):
+        table = likelihood.Table(log_prob, mass, theta, linear=True)
+        found = likelihood.expect(table, Chunks.whole(codes, None, totals), None)
+    each = logsumexp(joint, axis=1, keepdims=True)
+    assert float(found.loglik) == pytest.approx(each.sum(), abs=0.01)
+    assert_allclose(found.node_counts, np.exp(joint - each).sum(axis=0), atol=0.01)
 
 
 def hessian(function, x, h=1e-3):
@@ -152,7 +172,7 @@ def test_lognormal_and_beta_priors_give_the_mode_and_its_curvature():
 
 
 @pytest.mark.parametrize(("model", "missing"), [("2pl", 0), ("2pl", 0.8), ("1pl", 0), ("rasch", 0)])
-@pytest.mark.slow_except("2pl-0")
+@pytest.mark.slow
 def test_errors_by_blocks_are_close_to_the_full_ones(model, missing, monkeypatch):
     _, frame = oracle.simulated(model, 1000, n_items=200, missing=missing)
     full = irtjax.fit(frame, model)

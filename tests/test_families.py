@@ -45,7 +45,7 @@ def test_contract(model, compilations, tmp_path):
 
 
 @pytest.mark.parametrize("model", oracle.MODELS)
-@pytest.mark.slow_except("grm")
+@pytest.mark.slow
 def test_every_optimizer_reaches_the_same_maximum(model):
     truth, frame = oracle.simulated(model, 6000, missing=0.1)
     fit, columns = irtjax.fit(frame, model), truth.columns[1:]

@@ -54,7 +54,7 @@ def test_a_column_pasted_twice(model):
 
 
 @pytest.mark.parametrize("model", ["2pl", "rasch", "1pl"])
-@pytest.mark.slow_except("rasch")
+@pytest.mark.slow
 def test_a_perfect_guttman_pattern(model):
     responses = np.linspace(-2, 2, 300)[:, None] > np.linspace(-1.5, 1.5, 12)
     fit = irtjax.fit(responses, model)

@@ -70,6 +70,7 @@ def by_person(point):
 @pytest.mark.parametrize(
     "sample", [{}, {"weights": WEIGHTS}, {"weights": WEIGHTS, "cluster": SCHOOL}], ids=list
 )
+@pytest.mark.slow_except("sample2")
 def test_the_maximum_and_its_errors_by_brute_force(sample):
     fit, weights = irtjax.fit(FRAME, **FULL, **sample), sample.get("weights", np.ones(N))
     (point, errors), weights = point_of(fit), weights / weights.mean()
@@ -214,6 +215,7 @@ def test_a_saved_bank_anchors_new_items_and_frees_every_group(tmp_path):
     assert (abs(fit.items["b"] - b) <= 3 * fit.items["b_se"] + 1e-12).all()
 
 
+@pytest.mark.slow
 def test_dif_tests_are_those_of_separate_fits_and_compile_once(compilations):
     frame = FRAME.assign(q1=FRAME["q1"].where((GROUP == "a") | (np.arange(N) % 3 > 0), 0))
     equal, free = (irtjax.fit(frame, group=GROUP, invariant=each) for each in (ITEMS, ITEMS[1:]))

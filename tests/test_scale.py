@@ -86,6 +86,7 @@ def test_a_long_test_on_two_grids_reaches_the_exact_maximum(monkeypatch):
     pd.testing.assert_frame_equal(paired.items, irtjax.fit(codes).items, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_sixty_persons_and_three_thousand_items():
     covered, ranked = [], []
     for seed in range(4):
@@ -156,6 +157,7 @@ def test_two_devices_give_the_estimates_of_one(tmp_path):
         assert_allclose(found.select_dtypes(float), table.select_dtypes(float), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_programs_lower_for_cuda_at_full_precision_with_no_callbacks(monkeypatch):
     calls, building = {}, programs._building
 

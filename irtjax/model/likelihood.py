@@ -203,7 +203,7 @@ def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> E
     With `like` None it is rough: in float32, and by interpolation where that is cheaper. With a
     random `key`, each person counts at one node, which is drawn from their posterior.
     """
-    if like is None and _has_one_statistic(table, data):
+    if like is None and has_one_statistic(table, data):
         return _interpolated(table, data)
     like = np.float32(0) if like is None else like
     (integrand, constant), pull_back = jax.vjp(lambda table: Integrand.of(table, data), table)
@@ -226,7 +226,7 @@ def expect(table: Table, data: Chunks, like: Any, key: Array | None = None) -> E
     return Expected(loglik + constant, counts.log_prob, counts.log_weights, counts.further)
 
 
-def _has_one_statistic(table: Table, data: Chunks) -> bool:
+def has_one_statistic(table: Table, data: Chunks) -> bool:
     """On a longer test the products cost more than the nodes, and the knots would be far apart."""
     plain = table.fine is None and data.covariates is None
     return table.linear and plain and data.features.complete and len(data.features.items) <= 512
