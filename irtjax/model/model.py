@@ -195,42 +195,31 @@ def simulate(
     elif np.ndim(theta) == 0 and jnp.issubdtype(jnp.result_type(theta), jnp.integer):
         raise InputError("A number of persons sets a shape, so it must be static, not traced.")
     theta = jnp.asarray(theta, float).reshape(-1, n)
-    n_parts = max(1, -(-len(theta) // _ROWS))
-    rows = -(-len(theta) // n_parts)
-
-    def part(drawn: tuple[Array, Array]) -> Array:
-        uniform = jax.random.uniform(drawn[0], (len(model.categories), rows), jnp.float32)
-        return respond(model, uniform, drawn[1]).T
-
-    parts = jnp.pad(theta, ((0, -len(theta) % n_parts), (0, 0))).reshape(n_parts, rows, n)
-    codes = jax.lax.map(part, (jax.random.split(response_key, n_parts), parts))
-    return codes.reshape(-1, len(model.categories))[: len(theta)]
-
-
-def respond(
-    model: Model, uniform: Float[Array, "item person"], theta: Float[Array, "person d"]
-) -> Int[Array, "item person"]:
-    """The work of `simulate`, in the precision of the `uniform` draws."""
-    numbers, rest = eqx.partition((model.items, theta), eqx.is_inexact_array)
-    items, theta = eqx.combine(jax.tree.map(lambda x: x.astype(uniform.dtype), numbers), rest)
-    counts_as = jax.nn.one_hot(
-        model.categories[:, -OMITTED:], items.n_categories, dtype=uniform.dtype
-    )
+    counts_as = jax.nn.one_hot(model.categories[:, -OMITTED:], model.items.n_categories)
     shares = counts_as / counts_as.sum(axis=1, keepdims=True).clip(1)
-    return choose(uniform, matmul(shares, items.probabilities(theta)))
 
+    def part(rows: Array) -> Array:
+        uniform = jax.vmap(
+            lambda key: jax.random.uniform(key, (len(shares),), jnp.float32), out_axes=1
+        )
+        return _choose(
+            uniform(keys[rows]), matmul(shares, model.items.probabilities(theta[rows]))
+        ).T
 
-def choose(
-    uniform: Float[Array, "item ..."], chances: Float[Array, "item code ..."]
-) -> Int[Array, "item ..."]:
-    """One code for each item, in proportion to `chances`; missing where they are all 0."""
-    ladder = list(accumulate(jnp.moveaxis(chances, 1, 0)))
-    codes = sum((rung <= uniform * ladder[-1]).astype(jnp.int8) for rung in ladder[:-1])
-    return jnp.where(ladder[-1] > 0, codes, MISSING).astype(jnp.int8)
+    keys, n_parts = jax.random.split(response_key, len(theta)), max(1, -(-len(theta) // _ROWS))
+    rows = jnp.arange(len(theta) + -len(theta) % n_parts).reshape(n_parts, -1)
+    return jax.lax.map(part, rows).reshape(-1, len(shares))[: len(theta)]
 
 
 def draw(key: Array, chances: Float[Array, "item code ..."]) -> Int[Array, "item ..."]:
-    return choose(jax.random.uniform(key, chances[:, 0].shape, jnp.float32), chances)
+    """One code for each item, in proportion to `chances`; missing where they are all 0."""
+    return _choose(jax.random.uniform(key, chances[:, 0].shape, jnp.float32), chances)
+
+
+def _choose(uniform: Array, chances: Array) -> Array:
+    ladder = list(accumulate(jnp.moveaxis(chances, 1, 0)))
+    codes = sum((rung <= uniform * ladder[-1]).astype(jnp.int8) for rung in ladder[:-1])
+    return jnp.where(ladder[-1] > 0, codes, MISSING).astype(jnp.int8)
 
 
 def _by_person(

@@ -104,12 +104,7 @@ class Persons(NamedTuple):
 
     def draws(self, count: int, random: np.random.Generator) -> Float[np.ndarray, "person draw d"]:
         def of_shard(chunks: Chunks, stratum: Stratum, key: np.ndarray) -> Array:
-            return _draws(
-                self.data.table_of(self.table, stratum),
-                chunks,
-                key,
-                np.zeros(min(count, _DRAWS_AT_ONCE)),
-            )
+            return _draws(self.data.table_of(self.table, stratum), chunks, key)
 
         rounds = random_keys(random, -(-count // _DRAWS_AT_ONCE), len(self.data.strata))
         return np.concatenate([self.data.map(of_shard, keys) for keys in rounds], axis=1)[:, :count]
@@ -147,21 +142,20 @@ def _log_likelihoods(table: Table, data: Chunks) -> Array:
 
 
 @program
-def _draws(table: Table, data: Chunks, key: Array, draws: Array) -> Array:
+def _draws(table: Table, data: Chunks, key: Array) -> Array:
     """Two nodes, mixed at a random angle, give a continuous draw with the exact first two moments.
 
-    The angle is small beside the grid's step, so the posterior's shape is kept as well. Only the
-    length of `draws` matters.
+    The angle is small beside the grid's step, so the posterior's shape is kept as well.
     """
 
     def of_chunk(posteriors: Posteriors, codes: Array, _: Any, key: Array) -> Array:
         (mean, _), n_blocks = posteriors.moments(), posteriors.nodes.shape[-1] - posteriors.n_shared
-        shape = 2 * n_blocks + 3, len(draws), codes.shape[1]
-        uniform = jax.random.uniform(key, shape, jnp.float32).astype(mean.dtype)
-        pairs = uniform[1:].reshape(n_blocks + 1, 2 * len(draws), -1)
-        first, second = jnp.split(posteriors.ladders().draw(pairs)[1] - mean, 2)
-        sine = (2 * uniform[0, ..., None] - 1) * (0.2 if mean.shape[1] == 1 else 0.75)
-        return (mean + jnp.sqrt(1 - sine**2) * first + sine * second).swapaxes(0, 1)
+        uniform = jax.random.uniform(key, (n_blocks + 2, 2 * _DRAWS_AT_ONCE, codes.shape[1]))
+        first, second = jnp.split(posteriors.ladders().draw(uniform[1:])[1] - mean, 2)
+        angle = (2 * uniform[0, :_DRAWS_AT_ONCE, :, None] - 1) * (
+            0.2 if mean.shape[1] == 1 else 0.8
+        )
+        return (mean + jnp.cos(angle) * first + jnp.sin(angle) * second).swapaxes(0, 1)
 
     return _by_chunk(table, data, of_chunk, key)
 

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from irtjax.errors import InputError
-from irtjax.model.model import respond
+from irtjax.model import model as traceable
 from irtjax.model.population import Population
 from irtjax.numerics.cores import for_each
 from irtjax.numerics.programs import on_host, program
+from irtjax.numerics.selection import random_keys
 from irtjax.workflow.arguments import generator, points_of
 from irtjax.workflow.banks.known import as_bank
 from irtjax.workflow.banks.record import Record
 
 _CELLS = 2**19  # persons x items in one call, so that one compilation serves every sample size
-_draw, _from_normal = program(respond), program(Population.from_normal)
+_draw, _from_normal = program(traceable.simulate), program(Population.from_normal)
 
 
 @on_host
@@ -52,14 +53,14 @@ def simulate(
         _draw_abilities(record, int(n or 0), random) if theta is None else points_of(theta, names)
     )
     parts = np.pad(theta, ((0, -len(theta) % rows), (0, 0))).reshape(-1, rows, len(names))
-    uniforms = (random.random((len(record.families), rows), np.float32) for _ in parts)
+    keys = random_keys(random, len(parts))
     model, build = source.model, "thorough" if len(parts) > 4 else "quick"
-    drawn = for_each(lambda pair: _draw(model, *pair), zip(uniforms, parts, strict=True), build)
-    codes = np.hstack(list(drawn))
+    drawn = for_each(lambda pair: _draw(model, *pair), zip(keys, parts, strict=True), build)
+    codes = np.concatenate(list(drawn))
 
     columns, answers, as_array = {}, {}, cache(_narrow)
     for name, item, row in zip(
-        record.codebook.names, record.codebook.items, codes[:, : len(theta)], strict=True
+        record.codebook.names, record.codebook.items, codes[: len(theta)].T.copy(), strict=True
     ):
         written = [str(each[0]) if isinstance(each[0], str) else each[0] for each in item.written()]
         if row.min() < 0:
