@@ -8,7 +8,7 @@ from irtjax.model.score_cells import ScoreCells, count_by_stratum
 from irtjax.model.stores import Codes
 from irtjax.numerics.convolution import REACH, Spectrum, reach, real_product
 
-_VALUES = 2**18  # cells x items x categories at a time
+_VALUES, _FEWEST_CELLS = 2**18, 256  # at a time; values are cells x items x categories
 _MANY_BOOKLETS = 256  # from which each is so small a part of the sum that float32 will do
 _NEGLIGIBLE = 14  # the fall in a node's log weight, if the score were normal and at its widest
 
@@ -34,13 +34,12 @@ def s_x2(
     rows, row = np.unique(np.where(inner, block * size + score, 2**62), return_inverse=True)
     observed = count_by_stratum(codes, mask.shape[1], [weights], row[cells.member])[0]
     expected, order = np.zeros((len(rows), *mask.shape)), np.argsort(row)[: inner.sum()]
-    for part in np.array_split(order, inner.sum() * mask.size // _VALUES + 1):
+    for part in np.array_split(order, len(order) // max(_VALUES // mask.size, _FEWEST_CELLS) + 1):
         if len(part):
             shares = _given_score(cells, part, probabilities, node_weights, credits)
             own, firsts = np.unique(row[part], return_index=True)
-            expected[own] += np.add.reduceat(shares * counts[part], firsts, axis=2).transpose(
-                2, 0, 1
-            )
+            sums = np.add.reduceat(shares * counts[part], firsts, axis=2)
+            expected[own] += np.moveaxis(sums, 2, 0)
 
     found, (blocks, scores) = np.zeros((len(mask), 3)), np.divmod(rows, size)
     for number in np.unique(block[inner]):
@@ -67,29 +66,23 @@ def _given_score(
 ) -> np.ndarray:
     """`[item, category, cell]` probabilities of a response, given the cell's summed score."""
     dtype = np.complex64 if len(cells.seen) >= _MANY_BOOKLETS else complex
-    seen, score = cells.seen[cells.booklet[part]], cells.score[part]
-    by_node = np.moveaxis(probabilities, 2, 0)
-    means, spreads, halves = reach(by_node, credits, seen)
+    booklets, booklet = np.unique(cells.booklet[part], return_inverse=True)
+    seen, score, by_node = cells.seen[booklets], cells.score[part], np.moveaxis(probabilities, 2, 0)
+    means, spreads, halves = (each[:, booklet] for each in reach(by_node, credits, seen))
     distances = abs(score - means) / spreads
     heights = np.log(node_weights.clip(1e-300))[:, None] - distances**2 / 2
     near = (distances <= REACH) & (heights > heights.max(axis=0) - _NEGLIGIBLE)
     joint = np.zeros((len(part), credits.size), np.finfo(dtype).dtype)
     for node in np.flatnonzero(near.any(axis=1)):
         # The cells come in order of ability, so those that are near lie together.
-        own = slice(near[node].argmax(), len(part) - near[node, ::-1].argmax())
-        half = halves[node, own].max()
-        terms, ratios = Spectrum.of(
-            by_node[node], credits, seen[own], score[own], half, dtype=dtype
-        )
-        terms[~near[node, own]] = 0
-        joint[own] += real_product(
-            terms, float(node_weights[node]) * ratios.reshape(credits.size, -1)
-        )
-    joint = (
-        joint.T.astype(float, order="C").reshape(*credits.shape, -1).clip(1e-300)
-        * probabilities.any(axis=2)[..., None]
-    )
-    return joint * (seen.T / joint.sum(axis=1).clip(1e-300))[:, None]
+        at = slice(near[node].argmax(), len(part) - near[node, ::-1].argmax())
+        (used, own), half = np.unique(booklet[at], return_inverse=True), halves[node, at].max()
+        terms, ratios = Spectrum.of(by_node[node], credits, seen[used], own, score[at], half, dtype)
+        terms *= (node_weights[node] * near[node, at, None]).astype(joint.dtype)
+        joint[at] += real_product(terms, ratios.reshape(credits.size, -1))
+    shares = joint.T.astype(float, order="C").reshape(*credits.shape, -1).clip(1e-300)
+    shares *= probabilities.any(axis=2)[..., None]
+    return shares * (seen[booklet].T / shares.sum(axis=1).clip(1e-300))[:, None]
 
 
 def _pearson(table: np.ndarray, least: float) -> tuple[float, float, float]:

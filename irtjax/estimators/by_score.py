@@ -118,7 +118,7 @@ class Conditional(ScoreLikelihood):
                 seen, counts = self.seen[booklets], self.counts[cells]
                 half = reach(probabilities[at, None], self._credits, seen)[2].max()
                 terms, ratios = Spectrum.of(
-                    probabilities[at], self._credits, seen, self.score[cells], half, own
+                    probabilities[at], self._credits, seen, own, self.score[cells], half
                 )
                 chance, ratios, seen = terms.real.sum(axis=1), ratios[self.features], seen[:, item]
                 terms = terms / chance[:, None]

@@ -241,9 +241,8 @@ def _interpolated(table: Table, data: Chunks) -> Expected:
         low, high = (by_item.at[data.features.items].max(x).sum() + 1e-3 for x in (-slopes, slopes))
 
         def loglik(x: Array) -> Array:
-            return normalise(terms.base[:, None] + table.theta[:, None] * (x * (low + high) - low))[
-                1
-            ]
+            sums = x * (low + high) - low
+            return normalise(terms.base[:, None] + table.theta[:, None] * sums)[1]
 
         return (Cubics.of(loglik), terms.choices / (low + high), low / (low + high)), constant
 

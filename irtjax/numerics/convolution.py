@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 REACH = 7  # in SDs of the sum plus one item's range; beyond it lies under 1e-12 of the mass
+_RUN = 64  # items whose tables fit in cache
 
 
 class Spectrum(NamedTuple):
@@ -29,9 +30,9 @@ class Spectrum(NamedTuple):
         probabilities: np.ndarray,
         credits: np.ndarray,
         seen: np.ndarray,
+        booklet: np.ndarray,
         score: np.ndarray,
         half: int,
-        booklet: np.ndarray | slice = slice(None),
         dtype: type = complex,
     ) -> "Spectrum":
         """Cells have a `score` on the items `seen` in a `booklet`. `half` is from `reach`."""
@@ -42,19 +43,22 @@ class Spectrum(NamedTuple):
         items = parts.sum(axis=0)
         items[~probabilities.any(axis=1)] = 1
         scores = np.arange(score.min(), score.max() + 1)[:, None]
-        terms = (
-            (circle[-scores * odd % len(circle)] / half)
-            .astype(dtype)
-            .take(score - scores[0], axis=0)
-        )
-        terms *= _products(items.astype(dtype), seen)[booklet]
-        return cls(terms, (parts * (1 / items)).swapaxes(0, 1).astype(dtype))
+        back = (circle[-scores * odd % len(circle)] / half).astype(dtype)
+        terms = _products(items.astype(dtype), seen).take(booklet, axis=0)
+        terms *= back.take(score - scores[0], axis=0)
+        return cls(terms, (parts * (1 / items)).swapaxes(0, 1).astype(dtype, copy=False))
 
 
 def _products(factors: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Over each booklet's items. Many booklets look theirs up, for eight items at a time."""
+    """Over each booklet's items."""
     if len(seen) < 32:
         return np.array([factors[each].prod(axis=0) for each in seen])
+    runs = (slice(first, first + _RUN) for first in range(0, len(factors), _RUN))
+    return reduce(imul, (_looked_up(factors[at], seen[:, at]) for at in runs))
+
+
+def _looked_up(factors: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """The same from a table of the products over every choice among eight items."""
     n_bytes, width = -(-len(factors) // 8), factors.shape[1]
     bits = np.zeros((len(seen), 8 * n_bytes), bool)
     bits[:, : len(factors)] = seen
