@@ -99,3 +99,9 @@ def test_a_reporting_scale_links_to_logits(model, A, B):
         bank = irtjax.fit(irtjax.simulate(bank, 500, seed=0), model, se=False)
     found = irtjax.link(irtjax.rescale(bank, A=A, B=B), bank).constants
     assert_allclose(found.loc[["haebara", "stocking-lord"], ["A", "B"]], [[A, B]] * 2, rtol=1e-5)
+
+
+def test_haebara_links_at_a_single_ability():
+    bank = irtjax.bank({"a": [0.8, 1.0, 1.5], "b": [-1.0, 0.2, 1.0]}, "2pl")
+    found = irtjax.link(irtjax.rescale(bank, A=1.5, B=0.3), bank, "haebara", theta=[0.0])
+    assert_allclose(found.constants.loc["haebara", ["A", "B"]], [1.5, 0.3], rtol=1e-5)

@@ -95,7 +95,7 @@ class Linking:
             lambda x: joined(x)[0],
             point[self._free],
             lambda x: joined(x)[1:][self._free].T,
-            method="lm",
+            method="lm" if len(self._theta) > 1 else "trf",  # "lm" needs a residual per unknown
             xtol=1e-12,
             ftol=1e-14,
             gtol=1e-14,
